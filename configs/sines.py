@@ -1,0 +1,12 @@
+"""1,000 sines of random amplitude, frequency and phase."""
+
+from ml_collections import ConfigDict
+
+from fetsgan_jax.config import default_config
+
+
+def get_config() -> ConfigDict:
+    config = default_config()
+    config.data.builtin = "sines"
+    config.data.window = 100
+    return config

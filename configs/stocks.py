@@ -1,0 +1,11 @@
+"""Google prices: the 1,047 days that matplotlib ships, or any file in `data.path`."""
+
+from ml_collections import ConfigDict
+
+from fetsgan_jax.config import default_config
+
+
+def get_config() -> ConfigDict:
+    config = default_config()
+    config.data.builtin = "google"
+    return config

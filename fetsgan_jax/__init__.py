@@ -1,0 +1,1 @@
+"""Realistic synthetic time series with FETSGAN, in JAX."""

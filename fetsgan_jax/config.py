@@ -1,0 +1,132 @@
+"""Defaults for every setting, and the checks on their values.
+
+They live in the package so that a config file loads from any directory.
+"""
+
+import math
+
+from ml_collections import ConfigDict
+
+from fetsgan_jax.errors import InputError
+
+
+def default_config() -> ConfigDict:
+    """Locked, so that a misspelt key fails where it is set. See docs/configuration.md."""
+    return ConfigDict(
+        {
+            "method": "fetsgan",
+            "seed": 0,
+            "data": {
+                "path": "",
+                "builtin": "",
+                "columns": "",
+                "time": "",
+                "id": "",
+                "static": "",
+                "window": 24,
+                "min_window": 0,
+            },
+            "train": {
+                "steps": 0,
+                "epochs": 1000,
+                "batch_size": 128,
+                "learning_rate": 1e-3,
+                "log_every": 20,
+                "checkpoint_seconds": 30.0,
+            },
+            "fetsgan": {
+                "width": 64,
+                "layers": 3,
+                "latent_size": 4,
+                "noise_size": 4,
+                "threshold": 0.1,
+                "reconstruction_weight": 10.0,
+                "feature_weight": 1.0,
+                "latent_critic_width": 64,
+                "latent_critic_layers": 3,
+                # Off in the paper, on in its authors' code.
+                "judge_prior_samples": False,
+                "mean_losses": False,
+                "latent_sets_state": False,
+                "noise_at_head": False,
+                "critic_head_sees_input": False,
+                "critic_input_noise": 0.0,
+                "latent_critic_dropout": 0.0,
+                "critic_rate_ratio": 1.0,
+            },
+            "evaluation": {"samples": 4096, "repeats": 2, "judge_steps": 500},
+        }
+    ).lock()
+
+
+def paper_config() -> ConfigDict:
+    """FETSGAN as published, with judges that train for longer."""
+    config = default_config()
+    config.method = "fetsgan"
+    config.evaluation.judge_steps = 2000
+    return config
+
+
+def use_authors_departures(config: ConfigDict) -> ConfigDict:
+    """Switches on everything in which the authors' code differs from their paper."""
+    config.train.learning_rate = 2e-3
+    config.fetsgan.update(
+        layers=2,
+        latent_size=5,
+        noise_size=5,
+        latent_critic_width=500,
+        latent_critic_layers=4,
+        judge_prior_samples=True,
+        mean_losses=True,
+        latent_sets_state=True,
+        noise_at_head=True,
+        critic_head_sees_input=True,
+        critic_input_noise=0.02,
+        latent_critic_dropout=0.1,
+        critic_rate_ratio=0.8,
+    )
+    return config
+
+
+MAY_BE_ZERO = (
+    "seed",
+    "min_window",
+    "train.steps",
+    "weight",
+    "input_noise",
+    "dropout",
+    "repeats",
+    "checkpoint_seconds",
+)
+
+
+def flatten(config: ConfigDict) -> dict[str, object]:
+    """Settings by their dotted names, as the command line spells them."""
+    flat: dict[str, object] = {}
+    for name, value in config.items():
+        if isinstance(value, ConfigDict):
+            flat |= {f"{name}.{key}": inner for key, inner in flatten(value).items()}
+        else:
+            flat[name] = value
+    return flat
+
+
+def check(config: ConfigDict) -> None:
+    for name, value in flatten(config).items():
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            continue
+        may_be_zero = name.endswith(MAY_BE_ZERO)
+        if not math.isfinite(value) or value < 0 or (value == 0 and not may_be_zero):
+            wanted = "zero or more" if may_be_zero else "more than zero"
+            raise InputError(f"config.{name} is {value}. Set it to {wanted}.")
+    if config.seed >= 2**32:
+        raise InputError(f"config.seed is {config.seed}. Set it below 2**32.")
+    if config.fetsgan.latent_critic_dropout >= 1:
+        raise InputError("config.fetsgan.latent_critic_dropout is a share. Set it below 1.")
+    if config.data.window < 2:
+        raise InputError(f"config.data.window is {config.data.window}. Set it to 2 or more.")
+    if config.data.min_window > config.data.window:
+        raise InputError(
+            f"config.data.min_window ({config.data.min_window}) is above config.data.window "
+            f"({config.data.window}). Lower it, or set it to 0 for windows of one length."
+        )

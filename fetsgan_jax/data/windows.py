@@ -1,0 +1,100 @@
+"""Windows gathered on the device from a list of valid starts, so that memory is O(rows)."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+
+from fetsgan_jax.data.series import Series
+from fetsgan_jax.errors import InputError
+
+MIN_WINDOWS = 10
+
+
+class Batch(NamedTuple):
+    """What every method sees. Parts that a data set lacks have size 0. Padding is at the end."""
+
+    values: jax.Array  # [batch, steps, channels], 0 where not observed
+    mask: jax.Array  # [batch, steps], true at real steps
+    observed: jax.Array  # [batch, steps, channels]
+    static: jax.Array  # [batch, conditions]
+    covariates: jax.Array  # [batch, steps, covariates], known ahead, such as the time of day
+    context: jax.Array  # [batch, context steps, channels], the rows before the window
+    context_mask: jax.Array  # [batch, context steps]; here the padding comes first
+
+
+@struct.dataclass
+class Corpus:
+    """Encoded rows, and where windows may start."""
+
+    values: jax.Array  # [rows, channels], NaN where not observed
+    covariates: jax.Array  # [rows, covariates]
+    static: jax.Array  # [runs, conditions]
+    bounds: jax.Array  # [runs + 1]
+    starts: jax.Array  # [windows]
+    runs: jax.Array  # [windows], the run that each start lies in
+    window: int = struct.field(pytree_node=False)
+    min_window: int = struct.field(pytree_node=False, default=0)
+    context: int = struct.field(pytree_node=False, default=0)
+
+    def gather(self, picks: jax.Array, lengths: jax.Array | int) -> Batch:
+        """The windows with these indices, cut to `lengths` or at their run's end."""
+        start, run = self.starts[picks], self.runs[picks]
+        rows = start[:, None] + jnp.arange(self.window)
+        mask = rows < jnp.minimum(start + lengths, self.bounds[run + 1])[:, None]
+        before = start[:, None] + jnp.arange(-self.context, 0)
+        context_mask = before >= self.bounds[run, None]
+        values = self.values.take(rows, axis=0, mode="clip")
+        observed = mask[..., None] & ~jnp.isnan(values)
+        context = jnp.nan_to_num(self.values.take(before.clip(0), axis=0, mode="clip"))
+        return Batch(
+            values=jnp.where(observed, values, 0),
+            mask=mask,
+            observed=observed,
+            static=self.static[run],
+            covariates=self.covariates.take(rows, axis=0, mode="clip") * mask[..., None],
+            context=context * context_mask[..., None],
+            context_mask=context_mask,
+        )
+
+    def draw(self, keys: jax.Array) -> Batch:
+        """One random window for each key."""
+        low = jnp.array([0, self.min_window or self.window])
+        high = jnp.array([len(self.starts), self.window + 1])
+        picks, lengths = jax.vmap(lambda key: jax.random.randint(key, (2,), low, high))(keys).T
+        return self.gather(picks, lengths)
+
+
+def valid_starts(series: Series, window: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each window's first row and run. An entity shorter than the window is one padded window."""
+    counts = np.maximum(series.lengths - window + 1, int(series.entities))
+    runs = np.repeat(np.arange(len(counts)), counts)
+    offsets = np.arange(len(runs)) - (np.cumsum(counts) - counts)[runs]
+    return series.bounds[runs] + offsets, runs
+
+
+def require_windows(series: Series, window: int) -> None:
+    found = len(valid_starts(series, window)[0])
+    if found >= MIN_WINDOWS:
+        return
+    needed = f"{window + MIN_WINDOWS - 1} rows without a gap"
+    if series.entities:
+        needed = f"{MIN_WINDOWS} entities"
+    raise InputError(
+        f"Too few rows: {len(series.values)} rows give {found} windows of {window} steps. "
+        f"Training needs {MIN_WINDOWS} windows, such as from {needed}. "
+        "Add data or lower config.data.window."
+    )
+
+
+def real_windows(series: Series, window: int, min_window: int = 0, *, at_most: int) -> np.ndarray:
+    """A fixed random choice of windows in the original units, padded with NaN."""
+    starts, runs = valid_starts(series, window)
+    rng = np.random.default_rng(0)
+    picks = rng.permutation(len(starts))[:at_most]
+    lengths = rng.integers(min_window or window, window + 1, len(picks))
+    rows = starts[picks, None] + np.arange(window)
+    inside = rows < np.minimum(starts[picks] + lengths, series.bounds[runs[picks] + 1])[:, None]
+    return np.where(inside[..., None], series.values.take(rows, axis=0, mode="clip"), np.nan)

@@ -1,0 +1,1 @@
+"""Jitted evaluators on arrays, and plots."""

@@ -1,0 +1,125 @@
+"""Scores from freshly trained GRUs, each a jitted function of a key and two sets of sequences.
+
+Sets are [count, steps, channels], already scaled, with NaN padding after shorter sequences.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from fetsgan_jax.methods.base import Mean
+from fetsgan_jax.networks.layers import last_step
+from fetsgan_jax.networks.recurrent import StepReadout
+
+HORIZONS = (1, 3, 5)
+TRAIN_SHARE = 0.8
+
+
+class Judge(NamedTuple):
+    width: int
+    layers: int
+    steps: int
+    batch_size: int  # from each set
+
+
+def paper_judge(steps: int) -> Judge:
+    return Judge(width=64, layers=3, steps=steps, batch_size=64)
+
+
+def common_judge(channels: int) -> Judge:
+    """The discriminator of TimeGAN's protocol, for data scaled to [0, 1]."""
+    return Judge(width=max(channels // 2, 1), layers=1, steps=2000, batch_size=128)
+
+
+def _unpad(sequences: jax.Array) -> tuple[jax.Array, jax.Array]:
+    return jnp.nan_to_num(sequences), ~jnp.isnan(sequences).all(-1)
+
+
+def _train(loss: Callable[[Any, jax.Array], jax.Array], params: Any, keys: jax.Array) -> Any:
+    adam = optax.adam(1e-3)
+
+    def step(carry: tuple, key: jax.Array) -> tuple[tuple, None]:
+        params, optimizer = carry
+        change, optimizer = adam.update(jax.grad(loss)(params, key), optimizer)
+        return (optax.apply_updates(params, change), optimizer), None
+
+    return jax.lax.scan(step, (params, adam.init(params)), keys)[0][0]
+
+
+@partial(jax.jit, static_argnames="judge")
+@jax.default_matmul_precision("highest")
+def discriminative_score(
+    key: jax.Array, real: jax.Array, synthetic: jax.Array, *, judge: Judge
+) -> jax.Array:
+    """|accuracy - 0.5| of a classifier, on a random fifth that it did not see. 0 is ideal.
+
+    The two sets count equally, whatever their sizes.
+    """
+    init_key, train_key, *split_keys = jax.random.split(key, 4)
+    network = StepReadout(judge.width, judge.layers)
+    (real_train, real_test), (fake_train, fake_test) = (
+        jnp.split(x[jax.random.permutation(key, len(x))], [int(TRAIN_SHARE * len(x))])
+        for key, x in zip(split_keys, (real, synthetic), strict=True)
+    )
+
+    def logits(params: Any, sequences: jax.Array) -> jax.Array:
+        values, mask = _unpad(sequences)
+        return last_step(jnp.asarray(network.apply(params, values)), mask)[:, 0]
+
+    def loss(params: Any, key: jax.Array) -> jax.Array:
+        sizes = jnp.array([[len(real_train)], [len(fake_train)]])
+        picks = jax.random.randint(key, (2, judge.batch_size), 0, sizes)
+        batch = jnp.concatenate([real_train[picks[0]], fake_train[picks[1]]])
+        is_real = jnp.arange(len(batch)) < judge.batch_size
+        return optax.sigmoid_binary_cross_entropy(logits(params, batch), is_real).mean()
+
+    params = _train(
+        loss, network.init(init_key, real[:1]), jax.random.split(train_key, judge.steps)
+    )
+    accuracy = (
+        (logits(params, real_test) > 0).mean() + (logits(params, fake_test) <= 0).mean()
+    ) / 2
+    return jnp.abs(accuracy - 0.5)
+
+
+def forecast_errors(forecasts: jax.Array, sequences: jax.Array) -> jax.Array:
+    """Mean absolute error at each horizon; NaN where the sequences are too short for it.
+
+    `forecasts` is [count, steps, horizons, channels], each made at its step.
+    """
+    errors = []
+    for i, ahead in enumerate(HORIZONS):
+        targets = sequences[:, ahead:]
+        gaps = jnp.abs(forecasts[:, :-ahead, i] - jnp.nan_to_num(targets))
+        error = Mean.of(gaps, ~jnp.isnan(targets))
+        errors.append(jnp.where(error.size > 0, error.value, jnp.nan))
+    return jnp.stack(errors)
+
+
+@partial(jax.jit, static_argnames="judge")
+@jax.default_matmul_precision("highest")
+def predictive_errors(
+    key: jax.Array, train: jax.Array, test: jax.Array, *, judge: Judge
+) -> jax.Array:
+    """Trains a forecaster on `train`; its errors on `test`, from every prefix, at `HORIZONS`."""
+    init_key, train_key = jax.random.split(key)
+    network = StepReadout(judge.width, judge.layers, len(HORIZONS) * train.shape[-1])
+
+    def errors(params: Any, sequences: jax.Array) -> jax.Array:
+        forecasts = jnp.asarray(network.apply(params, jnp.nan_to_num(sequences)))
+        return forecast_errors(
+            forecasts.reshape(*sequences.shape[:2], len(HORIZONS), -1), sequences
+        )
+
+    def loss(params: Any, key: jax.Array) -> jax.Array:
+        picks = jax.random.randint(key, (judge.batch_size,), 0, len(train))
+        return jnp.nansum(errors(params, train[picks]))
+
+    params = _train(
+        loss, network.init(init_key, train[:1]), jax.random.split(train_key, judge.steps)
+    )
+    return errors(params, test)

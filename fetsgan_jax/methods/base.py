@@ -1,0 +1,64 @@
+"""A method is a value: phases of stages, each a forward pass and the updates that share it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from fetsgan_jax.data.windows import Batch
+
+Params = dict[str, Any]  # by group, such as "encoder"
+
+
+class Mean(NamedTuple):
+    """A mean kept as its parts, so that shards with unequal padding combine exactly."""
+
+    total: jax.Array
+    size: jax.Array
+
+    @classmethod
+    def of(cls, values: jax.Array, mask: jax.Array | None = None) -> "Mean":
+        mask = jnp.broadcast_to(True if mask is None else mask, values.shape)
+        return cls(jnp.where(mask, values, 0).sum(), mask.sum(dtype=jnp.float32))
+
+    @property
+    def value(self) -> jax.Array:
+        return self.total / jnp.maximum(self.size, 1)
+
+
+class Update(NamedTuple):
+    """One optimiser, which moves `groups` to lower a weighted sum of loss terms."""
+
+    groups: tuple[str, ...]
+    loss: Mapping[str, float]  # weight by term
+    optimizer: optax.GradientTransformation
+    # Gets the terms, averaged over devices. Where false, weights and optimiser stay as they were.
+    gate: Callable[[dict[str, jax.Array]], jax.Array] | None = None
+
+
+class Stage(NamedTuple):
+    """`terms(params, batch, keys)` runs once for all `updates`; `keys` has one key an example."""
+
+    terms: Callable[[Params, Batch, jax.Array], dict[str, Mean]]
+    updates: tuple[Update, ...]
+    repeats: int = 1  # each on a new batch
+
+
+class Phase(NamedTuple):
+    """Each step runs the stages in order. Optimisers start afresh with the phase."""
+
+    name: str
+    steps: int
+    stages: tuple[Stage, ...]
+
+
+class Method(NamedTuple):
+    """`sample`, `encode` and `decode` take one key an example. Only `encode` reads the values."""
+
+    init: Callable[[jax.Array, Batch], Params]
+    phases: tuple[Phase, ...]
+    sample: Callable[[Params, Batch, jax.Array], jax.Array]
+    encode: Callable[[Params, Batch, jax.Array], jax.Array] | None = None
+    decode: Callable[[Params, jax.Array, Batch, jax.Array], jax.Array] | None = None

@@ -1,0 +1,73 @@
+"""What checkpoints and models share: a format version, and strict restores from Orbax."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+
+from fetsgan_jax.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    path.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def write_stored(directory: Path, description: dict[str, Any], arrays: Any) -> None:
+    """Fills a new directory. It takes its name only once it is whole."""
+    directory = directory.resolve()  # Orbax needs absolute paths
+    partial = directory.with_name(f".{directory.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    ocp.PyTreeCheckpointer().save(partial / "arrays", _by_path(arrays))
+    write_json(partial / "description.json", {"format_version": FORMAT_VERSION, **description})
+    partial.rename(directory)
+
+
+def read_description(directory: Path) -> dict[str, Any]:
+    try:
+        description = json.loads((directory / "description.json").read_text(encoding="utf-8"))
+        version = description["format_version"]
+    except (OSError, ValueError, KeyError) as error:
+        raise InputError(
+            f"{directory} is not a whole model or checkpoint ({error}). Check the path."
+        ) from error
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{directory} is stored in format {version}, and this release reads format "
+            f"{FORMAT_VERSION}. Upgrade fetsgan_jax."
+        )
+    return description
+
+
+def read_arrays(directory: Path, like: Any) -> Any:
+    """A tree shaped as `like`. Orbax would silently cast to a target, so it is given none."""
+    try:
+        stored = ocp.PyTreeCheckpointer().restore(directory.resolve() / "arrays")
+    except Exception as error:  # Orbax and TensorStore raise many kinds, plain Exception too
+        raise InputError(
+            f"The arrays in {directory} are damaged. Restore it from a copy, or delete it."
+        ) from error
+    wanted = _by_path(like)
+    for name, leaf in wanted.items():
+        found = stored.get(name)
+        if found is None or (found.shape, found.dtype) != (leaf.shape, leaf.dtype):
+            raise InputError(
+                f"{directory} does not hold {name} as its description implies. "
+                "Restore it from a copy, or delete it."
+            )
+    return jax.tree.unflatten(
+        jax.tree.structure(like), [np.asarray(stored[name]) for name in wanted]
+    )
+
+
+def _by_path(tree: Any) -> dict[str, Any]:
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="-"): leaf
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }

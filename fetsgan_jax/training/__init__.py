@@ -1,0 +1,1 @@
+"""The one training engine: state, sharded step, loop and checkpoints."""

@@ -1,0 +1,51 @@
+"""A run's checkpoints: the last two states, and what the run is a function of."""
+
+import dataclasses
+import shutil
+from pathlib import Path
+from typing import Any
+
+from fetsgan_jax import storage
+from fetsgan_jax.errors import InputError
+from fetsgan_jax.training.step import State
+
+KEPT = 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoints:
+    directory: Path
+    identity: dict[str, Any]  # the settings and data; a resumed run must have the same
+
+    def _saved(self) -> list[Path]:
+        return sorted(self.directory.glob("step-*"))
+
+    def latest(self) -> dict[str, Any] | None:
+        """The newest checkpoint's description, which holds its `phase` and `step` in the run."""
+        if not (saved := self._saved()):
+            return None
+        description = storage.read_description(saved[-1])
+        before = description["identity"]
+        changes = [
+            f"{name} was {before.get(name)!r} and is now {now!r}"
+            for name, now in self.identity.items()
+            if before.get(name) != now
+        ]
+        if changes:
+            raise InputError(
+                f"{self.directory.parent} holds a different run: {'; '.join(changes[:3])}. "
+                "Choose another --workdir, or delete that one to start again."
+            )
+        return description
+
+    def restore(self, like: State) -> State:
+        return storage.read_arrays(self._saved()[-1], like)
+
+    def save(self, state: State, *, phase: int, step: int, seconds: float) -> None:
+        path = self.directory / f"step-{step:09d}"
+        if path.exists():
+            return
+        description = {"phase": phase, "step": step, "seconds": seconds, "identity": self.identity}
+        storage.write_stored(path, description, state)
+        for old in self._saved()[:-KEPT]:
+            shutil.rmtree(old)

@@ -1,0 +1,74 @@
+"""Losses to a CSV file and TensorBoard, and progress to the terminal."""
+
+import contextlib
+import csv
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+from rich import progress
+from rich.console import Console
+
+PLAIN_PROGRESS_SECONDS = 15
+
+
+@contextlib.contextmanager
+def loss_log(
+    workdir: Path, *, resumed_at: int, every: int
+) -> Iterator[Callable[[int, dict[str, np.ndarray]], None]]:
+    """Gives `record(steps_before, history)`. Rows that a lost stretch of the run wrote are cut."""
+    from tensorboardX import SummaryWriter
+
+    path = workdir / "losses.csv"
+    path.touch()
+    with (
+        path.open("r+", newline="", encoding="utf-8") as file,
+        SummaryWriter(str(workdir / "tensorboard"), purge_step=resumed_at + 1) as board,
+    ):
+        kept = [
+            line
+            for line in file.readlines()[1:]
+            if line.endswith("\n") and int(line.partition(",")[0]) <= resumed_at
+        ]
+        file.seek(0)
+        file.writelines(["step,term,value\n", *kept])
+        file.truncate()
+        table = csv.writer(file, lineterminator="\n")
+
+        def record(steps_before: int, history: dict[str, np.ndarray]) -> None:
+            for i, values in enumerate(zip(*history.values(), strict=True)):
+                if (step := steps_before + i + 1) % every == 0:
+                    for name, value in zip(history, values, strict=True):
+                        table.writerow([step, name, f"{value:.6g}"])
+                        board.add_scalar(name, value, step)
+            file.flush()
+
+        yield record
+
+
+@contextlib.contextmanager
+def progress_bar(total: int, done: int) -> Iterator[Callable[[int, str], None]]:
+    """Gives `show(step, label)`: a bar on a terminal, and an occasional line in a log file."""
+    console = Console(stderr=True)
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
+        console=console,
+        auto_refresh=False,
+    )
+    task = bar.add_task("compiling", total=total, completed=done)
+    printed = time.monotonic()
+
+    def show(step: int, label: str) -> None:
+        nonlocal printed
+        bar.update(task, completed=step, description=label, refresh=True)
+        if not console.is_terminal and time.monotonic() - printed > PLAIN_PROGRESS_SECONDS:
+            console.print(bar.get_renderable())
+            printed = time.monotonic()
+
+    with bar:
+        yield show

@@ -1,0 +1,156 @@
+"""The training state, and the compiled program that advances it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.flatten_util import ravel_pytree
+
+from fetsgan_jax.data.windows import Batch, Corpus
+from fetsgan_jax.errors import InputError
+from fetsgan_jax.methods.base import Method, Params, Phase, Stage, Update
+from fetsgan_jax.methods.noise import example_keys, split
+from fetsgan_jax.runtime import BATCH_AXIS
+
+MAX_STEPS_PER_DISPATCH = 1024
+
+Terms = dict[str, jax.Array]
+
+
+class State(NamedTuple):
+    step: Any  # steps done in this phase
+    params: Params
+    optimizers: tuple[tuple[optax.OptState, ...], ...]  # by stage, then by update
+
+
+def init_params(method: Method, corpus: Corpus, key: jax.Array) -> Params:
+    return jax.jit(lambda corpus, key: method.init(key, corpus.draw(key[None])))(corpus, key)
+
+
+def init_state(phase: Phase, params: Params) -> State:
+    optimizers = tuple(
+        tuple(update.optimizer.init(_own(params, update)) for update in stage.updates)
+        for stage in phase.stages
+    )
+    return State(np.int32(0), params, optimizers)
+
+
+def _own(tree: Params, update: Update) -> Params:
+    return {group: tree[group] for group in update.groups}
+
+
+def _average_over_devices(tree: Any, axis: str | None) -> Any:
+    if axis is None:
+        return tree
+    flat, unflatten = ravel_pytree(tree)  # one all-reduce, not one for each array
+    return unflatten(jax.lax.pmean(flat, axis))
+
+
+def gradients(
+    stage: Stage, params: Params, batch: Batch, keys: jax.Array, axis: str | None = None
+) -> tuple[list[Params], Terms]:
+    """Each update's gradient and each term's value over the whole batch, from one forward pass."""
+
+    def shares(params: Params) -> Terms:
+        terms = stage.terms(params, batch, keys)
+        sizes = {name: jax.lax.stop_gradient(term.size) for name, term in terms.items()}
+        sizes = _average_over_devices(sizes, axis)
+        return {name: term.total / jnp.maximum(sizes[name], 1e-9) for name, term in terms.items()}
+
+    terms, linear = jax.linearize(shares, params)
+
+    def gradient(update: Update) -> Params:
+        # Transposing one loss alone drops the other losses' backward passes; `vjp` would run
+        # them on zeros.
+        def loss(tangent: Params) -> jax.Array:
+            changes = linear(tangent)
+            return sum(weight * changes[name] for name, weight in update.loss.items())
+
+        return _own(jax.linear_transpose(loss, params)(jnp.float32(1))[0], update)
+
+    return _average_over_devices(([gradient(update) for update in stage.updates], terms), axis)
+
+
+def _apply(
+    update: Update, params: Params, optimizer: optax.OptState, gradient: Params, terms: Terms
+) -> tuple[Params, optax.OptState]:
+    before = _own(params, update), optimizer
+    change, optimizer = update.optimizer.update(gradient, optimizer, before[0])
+    after = optax.apply_updates(before[0], change), optimizer
+    if update.gate is not None:
+        after = optax.tree.where(update.gate(terms), after, before)
+    return params | after[0], after[1]
+
+
+def make_step(
+    phase: Phase, batch_size: int, axis: str | None = None
+) -> Callable[[State, Corpus, jax.Array], tuple[State, Terms]]:
+    """A pure `step(state, corpus, key)` that draws its batches and makes all of a step's updates.
+
+    Pass the same key at every step: draws derive from it, the step and the example's index in the
+    whole batch. Under a mapped `axis`, each device takes its share of `batch_size`.
+    """
+
+    def step(state: State, corpus: Corpus, key: jax.Array) -> tuple[State, Terms]:
+        if axis is None:
+            indices = jnp.arange(batch_size)
+        else:
+            share = batch_size // jax.lax.axis_size(axis)
+            indices = jax.lax.axis_index(axis) * share + jnp.arange(share)
+
+        def run_stage(stage: Stage, carry: tuple, key: jax.Array) -> tuple[tuple, Terms]:
+            def once(carry: tuple, key: jax.Array) -> tuple[tuple, Terms]:
+                params, optimizers = carry[0], list(carry[1])
+                draw_keys, keys = split(example_keys(key, indices), 2)
+                found, terms = gradients(stage, params, corpus.draw(draw_keys), keys, axis)
+                for i, update in enumerate(stage.updates):
+                    params, optimizers[i] = _apply(update, params, optimizers[i], found[i], terms)
+                return (params, tuple(optimizers)), terms
+
+            carry, terms = jax.lax.scan(once, carry, jax.random.split(key, stage.repeats))
+            return carry, jax.tree.map(jnp.mean, terms)
+
+        stage_keys = jax.random.split(jax.random.fold_in(key, state.step), len(phase.stages))
+        params, optimizers, terms = state.params, list(state.optimizers), {}
+        for i, stage in enumerate(phase.stages):
+            (params, optimizers[i]), found = run_stage(
+                stage, (params, optimizers[i]), stage_keys[i]
+            )
+            terms |= found
+        return State(state.step + 1, params, tuple(optimizers)), terms
+
+    return step
+
+
+def check_shares(batch_size: int, devices: int) -> None:
+    if batch_size % devices:
+        raise InputError(
+            f"config.train.batch_size={batch_size} cannot give {devices} devices equal shares. "
+            f"Set it to a multiple of {devices}, such as {(batch_size // devices + 1) * devices}."
+        )
+
+
+def make_program(phase: Phase, batch_size: int, devices: list[jax.Device]) -> Callable:
+    """`program(state, corpus, key, count)` makes `count` steps on replicated state and corpus.
+
+    It returns the state, and each term as [devices, MAX_STEPS_PER_DISPATCH] with `count` entries
+    filled. The count is not part of any shape, so the program compiles once.
+    """
+    check_shares(batch_size, len(devices))
+    step = jax.jit(make_step(phase, batch_size, BATCH_AXIS))  # traced once, for both uses below
+
+    def program(state: State, corpus: Corpus, key: jax.Array, count: int) -> tuple[State, Terms]:
+        def advance(i: jax.Array, carry: tuple[State, Terms]) -> tuple[State, Terms]:
+            state, terms = step(carry[0], corpus, key)
+            return state, {name: carry[1][name].at[i].set(term) for name, term in terms.items()}
+
+        names = jax.eval_shape(step, state, corpus, key)[1]
+        history = {name: jnp.zeros(MAX_STEPS_PER_DISPATCH) for name in names}
+        return jax.lax.fori_loop(0, count, advance, (state, history))
+
+    return jax.pmap(
+        program, BATCH_AXIS, in_axes=(0, 0, None, None), devices=devices, donate_argnums=0
+    )
