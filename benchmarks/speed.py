@@ -42,13 +42,14 @@ def jax_contender(window: int, batch: int) -> Contender:
     from fetsgan_jax.fitting import prepare
     from fetsgan_jax.training.step import init_params, init_state, make_program
 
-    runtime.use_all_cores()
+    runtime.set_up()
+    jax.config.update("jax_enable_compilation_cache", False)
     config, devices, key = paper_config(), jax.local_devices(), jax.random.key(0)
-    config.data.window = window
+    config.data.window, config.train.batch_size = window, batch
     model, corpus = prepare(Series.from_array(ROWS), config)
     model = model.with_params(init_params(model.method, corpus, key))
     (phase,) = model.method.phases
-    program = make_program(phase, batch, devices)
+    program = make_program(phase, devices)
     state, corpus = runtime.replicate((init_state(phase, model.params), corpus), devices)
 
     def train(steps: int) -> None:

@@ -14,7 +14,7 @@ def default_config() -> ConfigDict:
     """Locked, so that a misspelt key fails where it is set. See docs/configuration.md."""
     return ConfigDict(
         {
-            "method": "fetsgan",
+            "method": "default",
             "seed": 0,
             "data": {
                 "path": "",
@@ -28,13 +28,13 @@ def default_config() -> ConfigDict:
             },
             "train": {
                 "steps": 0,
-                "epochs": 1000,
-                "batch_size": 128,
+                "batch_size": 64,
                 "learning_rate": 1e-3,
                 "log_every": 20,
                 "checkpoint_seconds": 30.0,
             },
             "fetsgan": {
+                "epochs": 1000,
                 "width": 64,
                 "layers": 3,
                 "latent_size": 4,
@@ -63,26 +63,22 @@ def paper_config() -> ConfigDict:
     """FETSGAN as published, with judges that train for longer."""
     config = default_config()
     config.method = "fetsgan"
+    config.train.batch_size = 128
     config.evaluation.judge_steps = 2000
     return config
 
 
-def use_authors_departures(config: ConfigDict) -> ConfigDict:
-    """Switches on everything in which the authors' code differs from their paper."""
-    config.train.learning_rate = 2e-3
+def departures_config() -> ConfigDict:
+    """The paper's sizes, with the changes by which its authors' code trains more reliably."""
+    config = paper_config()
+    config.train.update(batch_size=64, learning_rate=2e-3)
     config.fetsgan.update(
-        layers=2,
-        latent_size=5,
-        noise_size=5,
-        latent_critic_width=500,
-        latent_critic_layers=4,
         judge_prior_samples=True,
         mean_losses=True,
         latent_sets_state=True,
         noise_at_head=True,
         critic_head_sees_input=True,
         critic_input_noise=0.02,
-        latent_critic_dropout=0.1,
         critic_rate_ratio=0.8,
     )
     return config

@@ -12,6 +12,7 @@ from fetsgan_jax import config as settings
 from fetsgan_jax.data.sources import load_series
 from fetsgan_jax.data.windows import real_windows, require_windows
 from fetsgan_jax.errors import InputError
+from fetsgan_jax.evaluation.health import find_problems
 from fetsgan_jax.evaluation.plots import plot_samples
 from fetsgan_jax.evaluation.scores import published_scores
 from fetsgan_jax.fitting import fit_series
@@ -56,5 +57,9 @@ def run_experiment(config: ConfigDict, workdir: Path) -> dict[str, Any]:
         metrics |= published_scores(
             real, samples, repeats=evaluation.repeats, judge_steps=evaluation.judge_steps
         )
+    metrics["problems"] = find_problems(real, samples, series.columns)
+    if metrics["problems"]:
+        advice = "Do not rely on these samples. Try the default method, more steps or more data."
+        print(*metrics["problems"], advice, sep="\n", file=sys.stderr)
     write_json(workdir / "metrics.json", metrics)
     return metrics

@@ -1,17 +1,17 @@
 """From series and a config to a trained model."""
 
 import copy
-import math
 from pathlib import Path
 
-import numpy as np
 from ml_collections import ConfigDict
 
 from fetsgan_jax.config import flatten
+from fetsgan_jax.data.clock import Clock
 from fetsgan_jax.data.conditions import Conditions
-from fetsgan_jax.data.scaling import RangeCodec
+from fetsgan_jax.data.profile import Profile
 from fetsgan_jax.data.series import Series
-from fetsgan_jax.data.windows import Corpus, require_windows, valid_starts
+from fetsgan_jax.data.windows import Corpus, held_out_rows, require_windows, valid_starts
+from fetsgan_jax.methods import find_method
 from fetsgan_jax.model import Model
 from fetsgan_jax.training.loop import Trained, train
 
@@ -20,25 +20,28 @@ FREE_ON_RESUME = ("evaluation.", "data.path", "train.log_every", "train.checkpoi
 
 
 def prepare(series: Series, config: ConfigDict) -> tuple[Model, Corpus]:
-    """A model without weights, whose config has its step count settled, and its training data."""
-    config, window = copy.deepcopy(config), config.data.window
+    """A model without weights, and its training data."""
+    window = config.data.window
     require_windows(series, window)
-    codec = RangeCodec.fit(series.values)
-    conditions = Conditions.fit(series, window, config.data.min_window)
+    codec = find_method(config.method).codec.fit(series)
+    encoded = codec.encode(series.values)
     starts, runs = valid_starts(series, window)
-    corpus = Corpus(
-        values=codec.encode(series.values),
-        covariates=np.zeros((len(series.values), 0), np.float32),
+    clock = Clock.fit(series, window)
+    profile = Profile.fit(series, encoded, len(starts), clock.life)
+    conditions = Conditions.fit(series, window, config.data.min_window)
+    model = Model(copy.deepcopy(config), series.columns, codec, conditions, clock, profile, {})
+    return model, Corpus(
+        values=encoded,
+        covariates=clock.phases(clock.moments_of(series), series.ages),
+        held_out=held_out_rows(series),
         static=conditions.encode(series.static, len(series.lengths)),
         bounds=series.bounds,
         starts=starts,
         runs=runs,
         window=window,
         min_window=config.data.min_window,
+        context=model.method.context,
     )
-    if not config.train.steps:
-        config.train.steps = config.train.epochs * math.ceil(len(starts) / config.train.batch_size)
-    return Model(config, series.columns, codec, conditions, params={}), corpus
 
 
 def fit_series(series: Series, config: ConfigDict, workdir: Path) -> tuple[Model, Trained]:

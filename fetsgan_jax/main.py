@@ -40,8 +40,7 @@ def main(argv: list[str]) -> int:
         config, workdir = parse(argv)
         from fetsgan_jax import runtime
 
-        runtime.use_all_cores()
-        runtime.cache_compilations()
+        runtime.set_up()
         from fetsgan_jax.experiment import run_experiment
 
         print(json.dumps(run_experiment(config, workdir.expanduser()), indent=1))

@@ -24,7 +24,9 @@ def write_stored(directory: Path, description: dict[str, Any], arrays: Any) -> N
     partial = directory.with_name(f".{directory.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
-    ocp.PyTreeCheckpointer().save(partial / "arrays", _by_path(arrays))
+    # Orbax refuses empty arrays, and ties a device's arrays to that device.
+    named = {_name(path): np.asarray(x) for path, x in jax.tree.leaves_with_path(arrays) if x.size}
+    ocp.PyTreeCheckpointer().save(partial / "arrays", named)
     write_json(partial / "description.json", {"format_version": FORMAT_VERSION, **description})
     partial.rename(directory)
 
@@ -53,21 +55,18 @@ def read_arrays(directory: Path, like: Any) -> Any:
         raise InputError(
             f"The arrays in {directory} are damaged. Restore it from a copy, or delete it."
         ) from error
-    wanted = _by_path(like)
-    for name, leaf in wanted.items():
-        found = stored.get(name)
-        if found is None or (found.shape, found.dtype) != (leaf.shape, leaf.dtype):
+
+    def restored(path: tuple, wanted: Any) -> np.ndarray:
+        found = stored.get(_name(path)) if wanted.size else np.zeros(wanted.shape, wanted.dtype)
+        if found is None or (found.shape, found.dtype) != (wanted.shape, wanted.dtype):
             raise InputError(
-                f"{directory} does not hold {name} as its description implies. "
+                f"{directory} does not hold {_name(path)} as its description implies. "
                 "Restore it from a copy, or delete it."
             )
-    return jax.tree.unflatten(
-        jax.tree.structure(like), [np.asarray(stored[name]) for name in wanted]
-    )
+        return np.asarray(found)
+
+    return jax.tree.map_with_path(restored, like)
 
 
-def _by_path(tree: Any) -> dict[str, Any]:
-    return {
-        jax.tree_util.keystr(path, simple=True, separator="-"): leaf
-        for path, leaf in jax.tree.leaves_with_path(tree)
-    }
+def _name(path: tuple) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator="-")

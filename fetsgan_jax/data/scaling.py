@@ -1,8 +1,11 @@
 """The paper's codec: each column's range becomes (-1, 1)."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
+
+from fetsgan_jax.data.series import Series
 
 
 @dataclasses.dataclass(frozen=True)
@@ -11,7 +14,15 @@ class RangeCodec:
     high: list[float]
 
     @classmethod
-    def fit(cls, values: np.ndarray) -> "RangeCodec":
+    def fit(cls, series: Series) -> "RangeCodec":
+        return cls.spanning(series.values)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "RangeCodec":
+        return cls(**stored)
+
+    @classmethod
+    def spanning(cls, values: np.ndarray) -> "RangeCodec":
         rows = values.reshape(-1, values.shape[-1])
         return cls(np.nanmin(rows, 0).tolist(), np.nanmax(rows, 0).tolist())
 

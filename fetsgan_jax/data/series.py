@@ -32,6 +32,19 @@ class Series:
     def lengths(self) -> np.ndarray:
         return np.diff(self.bounds)
 
+    @property
+    def follows(self) -> np.ndarray:
+        """[rows - 1]: whether each row after the first continues the run of the row before."""
+        follows = np.ones(len(self.values) - 1, bool)
+        follows[self.bounds[1:-1] - 1] = False
+        return follows
+
+    @property
+    def ages(self) -> np.ndarray:
+        """[rows]: the share of its run that lies before each row."""
+        first, length = (np.repeat(x, self.lengths) for x in (self.bounds[:-1], self.lengths))
+        return (np.arange(len(self.values)) - first) / length
+
     def fingerprint(self) -> str:
         """Changes whenever anything that training reads does."""
         digest = hashlib.sha256(repr(self.columns).encode())

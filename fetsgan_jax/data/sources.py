@@ -8,6 +8,7 @@ from ml_collections import ConfigDict
 
 from fetsgan_jax.data.series import Series
 from fetsgan_jax.data.tables import read_table, to_series
+from fetsgan_jax.data.ucr import read_ts
 from fetsgan_jax.errors import InputError
 
 
@@ -30,7 +31,12 @@ def google_prices() -> pd.DataFrame:
 def load_series(data: ConfigDict) -> Series:
     """Reads `data.path`, or makes `data.builtin` where there is no path."""
     if data.path:
-        table = read_table(Path(data.path).expanduser())
+        path = Path(data.path).expanduser()
+        if not path.is_file():
+            raise InputError(f"There is no data file at {path}. Check config.data.path.")
+        if path.suffix.lower() == ".ts":
+            return read_ts(path)
+        table = read_table(path)
     elif data.builtin == "sines":
         return Series.from_array(sines(steps=data.window))
     elif data.builtin == "google":

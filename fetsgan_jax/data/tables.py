@@ -14,8 +14,6 @@ CSV_FORM = "Save it as comma-separated UTF-8 text with the column names on its f
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    if not path.is_file():
-        raise InputError(f"There is no data file at {path}. Check config.data.path.")
     try:
         table = pd.read_csv(path, skipinitialspace=True, float_precision="round_trip")
     except (ValueError, OSError, EOFError) as error:
@@ -60,7 +58,13 @@ def to_series(
     if time:
         rows["time"] = _times(table[time])
         rows = rows.drop_duplicates()
-        if repeated := len(table) - len(rows):
+        repeated = len(table) - len(rows)
+        if repeated > 0.4 * len(table):
+            raise InputError(
+                f"{repeated:,} of {len(table):,} rows repeat a time in {time!r}. If the table "
+                "holds several series, name the column that tells them apart in config.data.id."
+            )
+        if repeated:
             notes.append(f"Left out {repeated:,} rows that repeat a timestamp; the first is kept.")
     rows = rows.sort_values(list(rows.columns), kind="stable")
     table = table.iloc[rows.index]

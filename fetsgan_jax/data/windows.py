@@ -1,6 +1,6 @@
 """Windows gathered on the device from a list of valid starts, so that memory is O(rows)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +11,7 @@ from fetsgan_jax.data.series import Series
 from fetsgan_jax.errors import InputError
 
 MIN_WINDOWS = 10
+HELD_OUT_BLOCK = 23  # a prime, so that the blocks fall on every hour and weekday
 
 
 class Batch(NamedTuple):
@@ -23,18 +24,20 @@ class Batch(NamedTuple):
     covariates: jax.Array  # [batch, steps, covariates], known ahead, such as the time of day
     context: jax.Array  # [batch, context steps, channels], the rows before the window
     context_mask: jax.Array  # [batch, context steps]; here the padding comes first
+    held_out: jax.Array  # [batch, steps], steps that a method may keep aside to judge itself on
 
 
 @struct.dataclass
 class Corpus:
-    """Encoded rows, and where windows may start."""
+    """Encoded rows, and where windows may start. The arrays may be NumPy's or JAX's."""
 
-    values: jax.Array  # [rows, channels], NaN where not observed
-    covariates: jax.Array  # [rows, covariates]
-    static: jax.Array  # [runs, conditions]
-    bounds: jax.Array  # [runs + 1]
-    starts: jax.Array  # [windows]
-    runs: jax.Array  # [windows], the run that each start lies in
+    values: Any  # [rows, channels], NaN where not observed
+    covariates: Any  # [rows, covariates]
+    held_out: Any  # [rows]
+    static: Any  # [runs, conditions]
+    bounds: Any  # [runs + 1]
+    starts: Any  # [windows]
+    runs: Any  # [windows], the run that each start lies in
     window: int = struct.field(pytree_node=False)
     min_window: int = struct.field(pytree_node=False, default=0)
     context: int = struct.field(pytree_node=False, default=0)
@@ -57,6 +60,7 @@ class Corpus:
             covariates=self.covariates.take(rows, axis=0, mode="clip") * mask[..., None],
             context=context * context_mask[..., None],
             context_mask=context_mask,
+            held_out=self.held_out.take(rows, mode="clip") & mask,
         )
 
     def draw(self, keys: jax.Array) -> Batch:
@@ -73,6 +77,14 @@ def valid_starts(series: Series, window: int) -> tuple[np.ndarray, np.ndarray]:
     runs = np.repeat(np.arange(len(counts)), counts)
     offsets = np.arange(len(runs)) - (np.cumsum(counts) - counts)[runs]
     return series.bounds[runs] + offsets, runs
+
+
+def held_out_rows(series: Series) -> np.ndarray:
+    """Every eighth entity, or every eighth block of rows."""
+    if series.entities and len(series.lengths) >= 32:
+        return np.repeat(np.arange(len(series.lengths)) % 8 == 3, series.lengths)
+    rows = len(series.values)
+    return np.arange(rows) // min(max(rows // 64, 1), HELD_OUT_BLOCK) % 8 == 3
 
 
 def require_windows(series: Series, window: int) -> None:

@@ -32,7 +32,7 @@ def published_scores(
     real: np.ndarray, synthetic: np.ndarray, *, repeats: int, judge_steps: int, seed: int = 0
 ) -> dict[str, Any]:
     """Both are [count, steps, columns] in the original units, padded with NaN."""
-    scale = RangeCodec.fit(real)
+    scale = RangeCodec.spanning(real)
     real, synthetic = scale.encode(real), scale.encode(synthetic)
     run = partial(repeated, repeats=repeats, seed=seed)
     paper, common = judges.paper_judge(judge_steps), judges.common_judge(real.shape[-1])

@@ -2,21 +2,31 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
-from ml_collections import ConfigDict
-
+from fetsgan_jax.data.columns import ColumnCodec
+from fetsgan_jax.data.scaling import RangeCodec
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.methods import fetsgan
+from fetsgan_jax.methods import fetsgan, recipe
 from fetsgan_jax.methods.base import Method
 
-METHODS: dict[str, Callable[..., Method]] = {
-    "fetsgan": fetsgan.build,
-    "fetsgan_no_fat": partial(fetsgan.build, fat=False),
-    "fetsgan_no_fd": partial(fetsgan.build, feature_critic=False),
+Codec = ColumnCodec | RangeCodec
+
+
+class Entry(NamedTuple):
+    codec: type[Codec]
+    build: Callable[..., Method]  # from the config, the fitted codec and the data's profile
+
+
+METHODS = {
+    "default": Entry(ColumnCodec, recipe.build),
+    "fetsgan": Entry(RangeCodec, fetsgan.build),
+    "fetsgan_no_fat": Entry(RangeCodec, partial(fetsgan.build, fat=False)),
+    "fetsgan_no_fd": Entry(RangeCodec, partial(fetsgan.build, feature_critic=False)),
 }
 
 
-def build_method(config: ConfigDict, channels: int) -> Method:
-    if config.method not in METHODS:
-        raise InputError(f"config.method is {config.method!r}. Choose {', '.join(METHODS)}.")
-    return METHODS[config.method](config, channels)
+def find_method(name: str) -> Entry:
+    if name not in METHODS:
+        raise InputError(f"config.method is {name!r}. Choose from {', '.join(METHODS)}.")
+    return METHODS[name]

@@ -46,12 +46,25 @@ class Stage(NamedTuple):
     repeats: int = 1  # each on a new batch
 
 
+class Watch(NamedTuple):
+    """Scores a running average of the weights. The phase ends on the best that it has seen."""
+
+    score: Callable[[Params, Batch, jax.Array], jax.Array]  # lower is better
+    batch_size: int  # the same examples and keys every time
+    tolerance: float  # later weights that score within this of the best replace it
+    every: int = 100
+    patience: int = 8  # scorings without a new best, after which the phase stops
+    decay: float = 0.99
+
+
 class Phase(NamedTuple):
     """Each step runs the stages in order. Optimisers start afresh with the phase."""
 
     name: str
     steps: int
+    batch_size: int  # over all devices
     stages: tuple[Stage, ...]
+    watch: Watch | None = None
 
 
 class Method(NamedTuple):
@@ -62,3 +75,6 @@ class Method(NamedTuple):
     sample: Callable[[Params, Batch, jax.Array], jax.Array]
     encode: Callable[[Params, Batch, jax.Array], jax.Array] | None = None
     decode: Callable[[Params, jax.Array, Batch, jax.Array], jax.Array] | None = None
+    context: int = 0  # rows before a window that it reads; with any, `sample` can continue them
+    # A last adjustment in closed form, from distinct training windows.
+    calibrate: Callable[[Params, Batch, jax.Array], Params] | None = None

@@ -1,10 +1,14 @@
 """FETSGAN as published (arXiv:2308.15730), its two ablations and its authors' departures."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 import optax
 from ml_collections import ConfigDict
 
+from fetsgan_jax.data.profile import Profile
+from fetsgan_jax.data.scaling import RangeCodec
 from fetsgan_jax.data.windows import Batch
 from fetsgan_jax.methods import losses, noise
 from fetsgan_jax.methods.base import Mean, Method, Params, Phase, Stage, Update
@@ -19,11 +23,17 @@ def schedule(rate: float, steps: int) -> optax.Schedule:
 
 
 def build(
-    config: ConfigDict, channels: int, *, fat: bool = True, feature_critic: bool = True
+    config: ConfigDict,
+    codec: RangeCodec,
+    profile: Profile,
+    *,
+    fat: bool = True,
+    feature_critic: bool = True,
 ) -> Method:
     c = config.fetsgan
+    steps = config.train.steps or c.epochs * math.ceil(profile.windows / config.train.batch_size)
     encoder = Encoder(c.width, c.layers, c.latent_size, c.noise_at_head)
-    generator = Generator(c.width, c.layers, channels, c.noise_at_head, c.latent_sets_state)
+    generator = Generator(c.width, c.layers, codec.channels, c.noise_at_head, c.latent_sets_state)
     critic = StepReadout(c.width, c.layers, head_sees_input=c.critic_head_sees_input)
     latent_critic = MLP(c.latent_critic_width, c.latent_critic_layers, 1)
 
@@ -101,7 +111,7 @@ def build(
         return found
 
     def adam(ratio: float) -> optax.GradientTransformation:
-        return optax.adam(schedule(ratio * config.train.learning_rate, config.train.steps))
+        return optax.adam(schedule(ratio * config.train.learning_rate, steps))
 
     objective = {"fat" if fat else "squared_error": c.reconstruction_weight, "latent_fooling": 1.0}
     critics = ["latent_critic"]
@@ -112,5 +122,5 @@ def build(
         Update(("encoder", "generator"), objective, adam(1.0)),
         *(Update((name,), {name: 1.0}, adam(c.critic_rate_ratio)) for name in critics),
     )
-    phase = Phase("fetsgan", config.train.steps, (Stage(terms, updates),))
+    phase = Phase("fetsgan", steps, config.train.batch_size, (Stage(terms, updates),))
     return Method(init, (phase,), sample, encode, decode)

@@ -18,7 +18,15 @@ from fetsgan_jax.methods.base import Method, Params
 from fetsgan_jax.runtime import first_copy, replicate
 from fetsgan_jax.training import logs
 from fetsgan_jax.training.checkpoints import Checkpoints
-from fetsgan_jax.training.step import MAX_STEPS_PER_DISPATCH, init_params, init_state, make_program
+from fetsgan_jax.training.step import (
+    MAX_STEPS_PER_DISPATCH,
+    calibrated,
+    finished,
+    init_params,
+    init_state,
+    make_program,
+    result,
+)
 
 DISPATCH_SECONDS = 1.0
 # Adam's steps are bounded, so a run that has blown up may never reach infinity.
@@ -81,7 +89,7 @@ def train(
     start = latest or {"phase": 0, "step": 0, "seconds": 0.0}
     began = time.monotonic() - start["seconds"]
     devices = jax.local_devices()
-    programs = [make_program(phase, config.train.batch_size, devices) for phase in method.phases]
+    programs = [make_program(phase, devices) for phase in method.phases]
     init_key, *phase_keys = jax.random.split(jax.random.key(config.seed), 1 + len(programs))
 
     if latest:
@@ -109,21 +117,22 @@ def train(
         for index in range(start["phase"], len(programs)):
             phase = method.phases[index]
             if index > start["phase"]:
-                state = init_state(phase, state.params)
+                state = init_state(phase, result(state))
             on_devices, count = replicate(state, devices), 1
-            while state.step < phase.steps:
-                count = min(count, phase.steps - int(state.step), MAX_STEPS_PER_DISPATCH)
+            while not finished(phase, state):
+                count, before = min(count, MAX_STEPS_PER_DISPATCH), int(state.step)
                 dispatched = time.monotonic()
                 on_devices, history = programs[index](
                     on_devices, shared_corpus, phase_keys[index], count
                 )
                 state, history = first_copy((on_devices, history))
                 elapsed = time.monotonic() - dispatched
+                count = int(state.step) - before
                 history = {name: values[:count] for name, values in history.items()}
                 _require_sane(history, state.params, step, saved_step)
                 record(step, history)
                 step += count
-                show(step, phase.name)
+                show(sum(p.steps for p in method.phases[:index]) + int(state.step), phase.name)
                 stopping = stop.is_set()
                 if stopping or time.monotonic() - saved_at >= config.train.checkpoint_seconds:
                     save(index)
@@ -132,4 +141,5 @@ def train(
                 count = max(int(count * DISPATCH_SECONDS / elapsed), 1)
         save(index)
     finished_before = start["step"] == step
-    return Trained(state.params, step, start["seconds"] if finished_before else saved_at - began)
+    params = calibrated(method, result(state), corpus, init_key)
+    return Trained(params, step, start["seconds"] if finished_before else time.monotonic() - began)

@@ -16,18 +16,38 @@ from fetsgan_jax.methods.noise import example_keys, split
 from fetsgan_jax.runtime import BATCH_AXIS
 
 MAX_STEPS_PER_DISPATCH = 1024
+CALIBRATION_WINDOWS = 1024
 
 Terms = dict[str, jax.Array]
+
+
+class Watched(NamedTuple):
+    average: Params
+    best: Params
+    best_score: Any
+    stale: Any  # scorings since the best
 
 
 class State(NamedTuple):
     step: Any  # steps done in this phase
     params: Params
     optimizers: tuple[tuple[optax.OptState, ...], ...]  # by stage, then by update
+    watched: Watched | None = None
 
 
 def init_params(method: Method, corpus: Corpus, key: jax.Array) -> Params:
     return jax.jit(lambda corpus, key: method.init(key, corpus.draw(key[None])))(corpus, key)
+
+
+def calibrated(method: Method, params: Params, corpus: Corpus, key: jax.Array) -> Params:
+    if (calibrate := method.calibrate) is None:
+        return params
+
+    def run(params: Params, corpus: Corpus, key: jax.Array) -> Params:
+        picks = jax.random.permutation(key, len(corpus.starts))[:CALIBRATION_WINDOWS]
+        return calibrate(params, corpus.gather(picks, corpus.window), example_keys(key, picks))
+
+    return jax.device_get(jax.jit(run)(params, corpus, key))
 
 
 def init_state(phase: Phase, params: Params) -> State:
@@ -35,7 +55,20 @@ def init_state(phase: Phase, params: Params) -> State:
         tuple(update.optimizer.init(_own(params, update)) for update in stage.updates)
         for stage in phase.stages
     )
-    return State(np.int32(0), params, optimizers)
+    watched = Watched(params, params, np.float32(np.inf), np.int32(0)) if phase.watch else None
+    return State(np.int32(0), params, optimizers, watched)
+
+
+def finished(phase: Phase, state: State) -> Any:
+    out_of_steps = state.step >= phase.steps
+    if phase.watch and state.watched:
+        return out_of_steps | (state.watched.stale >= phase.watch.patience)
+    return out_of_steps
+
+
+def result(state: State) -> Params:
+    """The weights that a finished phase hands on."""
+    return state.watched.best if state.watched else state.params
 
 
 def _own(tree: Params, update: Update) -> Params:
@@ -67,7 +100,7 @@ def gradients(
         # them on zeros.
         def loss(tangent: Params) -> jax.Array:
             changes = linear(tangent)
-            return sum(weight * changes[name] for name, weight in update.loss.items())
+            return jnp.stack([w * changes[name] for name, w in update.loss.items()]).sum()
 
         return _own(jax.linear_transpose(loss, params)(jnp.float32(1))[0], update)
 
@@ -85,20 +118,41 @@ def _apply(
     return params | after[0], after[1]
 
 
+def _observe(phase: Phase, state: State, corpus: Corpus, key: jax.Array) -> State:
+    """Every device scores the same whole batch, so that all of them stop together."""
+    watch, watched = phase.watch, state.watched
+    if watch is None or watched is None:
+        return state
+    rate = jnp.maximum(1 - watch.decay, 9 / (8 + state.step))  # early weights are soon forgotten
+    average = jax.tree.map(lambda old, new: old + rate * (new - old), watched.average, state.params)
+
+    def score(watched: Watched) -> Watched:
+        draw_keys, keys = split(example_keys(key, jnp.arange(watch.batch_size)), 2)
+        found = watch.score(average, corpus.draw(draw_keys), keys)
+        kept = optax.tree.where(found < watched.best_score + watch.tolerance, average, watched.best)
+        stale = jnp.where(found < watched.best_score, 0, watched.stale + 1)
+        return Watched(average, kept, jnp.fmin(found, watched.best_score), stale)
+
+    # After the first step too, so that a phase that only does harm is undone.
+    due = (state.step % watch.every == 0) | (state.step == 1) | (state.step == phase.steps)
+    watched = jax.lax.cond(due, score, lambda same: same, watched._replace(average=average))
+    return state._replace(watched=watched)
+
+
 def make_step(
-    phase: Phase, batch_size: int, axis: str | None = None
+    phase: Phase, axis: str | None = None
 ) -> Callable[[State, Corpus, jax.Array], tuple[State, Terms]]:
     """A pure `step(state, corpus, key)` that draws its batches and makes all of a step's updates.
 
     Pass the same key at every step: draws derive from it, the step and the example's index in the
-    whole batch. Under a mapped `axis`, each device takes its share of `batch_size`.
+    whole batch. Under a mapped `axis`, each device takes its share of the batch.
     """
 
     def step(state: State, corpus: Corpus, key: jax.Array) -> tuple[State, Terms]:
         if axis is None:
-            indices = jnp.arange(batch_size)
+            indices = jnp.arange(phase.batch_size)
         else:
-            share = batch_size // jax.lax.axis_size(axis)
+            share = phase.batch_size // jax.lax.axis_size(axis)
             indices = jax.lax.axis_index(axis) * share + jnp.arange(share)
 
         def run_stage(stage: Stage, carry: tuple, key: jax.Array) -> tuple[tuple, Terms]:
@@ -114,13 +168,15 @@ def make_step(
             return carry, jax.tree.map(jnp.mean, terms)
 
         stage_keys = jax.random.split(jax.random.fold_in(key, state.step), len(phase.stages))
-        params, optimizers, terms = state.params, list(state.optimizers), {}
+        params, optimizers = state.params, list(state.optimizers)
+        terms: Terms = {}
         for i, stage in enumerate(phase.stages):
             (params, optimizers[i]), found = run_stage(
                 stage, (params, optimizers[i]), stage_keys[i]
             )
             terms |= found
-        return State(state.step + 1, params, tuple(optimizers)), terms
+        state = State(state.step + 1, params, tuple(optimizers), state.watched)
+        return _observe(phase, state, corpus, key), terms
 
     return step
 
@@ -133,23 +189,29 @@ def check_shares(batch_size: int, devices: int) -> None:
         )
 
 
-def make_program(phase: Phase, batch_size: int, devices: list[jax.Device]) -> Callable:
+def make_program(phase: Phase, devices: list[jax.Device]) -> Callable:
     """`program(state, corpus, key, count)` makes `count` steps on replicated state and corpus.
 
-    It returns the state, and each term as [devices, MAX_STEPS_PER_DISPATCH] with `count` entries
-    filled. The count is not part of any shape, so the program compiles once.
+    It stops early where the phase finishes. It returns the state, and each term at each step made,
+    in [devices, MAX_STEPS_PER_DISPATCH]. The count is in no shape, so the program compiles once.
     """
-    check_shares(batch_size, len(devices))
-    step = jax.jit(make_step(phase, batch_size, BATCH_AXIS))  # traced once, for both uses below
+    check_shares(phase.batch_size, len(devices))
+    step = jax.jit(make_step(phase, BATCH_AXIS))  # traced once, for both uses below
 
     def program(state: State, corpus: Corpus, key: jax.Array, count: int) -> tuple[State, Terms]:
-        def advance(i: jax.Array, carry: tuple[State, Terms]) -> tuple[State, Terms]:
-            state, terms = step(carry[0], corpus, key)
-            return state, {name: carry[1][name].at[i].set(term) for name, term in terms.items()}
+        first = state.step
+
+        def goes_on(carry: tuple[State, Terms]) -> jax.Array:
+            return (carry[0].step < first + count) & ~finished(phase, carry[0])
+
+        def advance(carry: tuple[State, Terms]) -> tuple[State, Terms]:
+            before, history = carry
+            after, terms = step(before, corpus, key)
+            return after, {n: history[n].at[before.step - first].set(terms[n]) for n in terms}
 
         names = jax.eval_shape(step, state, corpus, key)[1]
         history = {name: jnp.zeros(MAX_STEPS_PER_DISPATCH) for name in names}
-        return jax.lax.fori_loop(0, count, advance, (state, history))
+        return jax.lax.while_loop(goes_on, advance, (state, history))
 
     return jax.pmap(
         program, BATCH_AXIS, in_axes=(0, 0, None, None), devices=devices, donate_argnums=0

@@ -1,0 +1,13 @@
+"""1,000 sines of random amplitude, frequency and phase."""
+
+from ml_collections import ConfigDict
+
+from fetsgan_jax.config import departures_config
+
+
+def get_config() -> ConfigDict:
+    config = departures_config()
+    config.data.builtin = "sines"
+    config.data.window = 100
+    config.train.steps = 6000
+    return config

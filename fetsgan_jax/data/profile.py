@@ -1,0 +1,61 @@
+"""Measured facts about encoded data, to which a method may adapt."""
+
+import dataclasses
+
+import numpy as np
+
+from fetsgan_jax.data.series import Series
+
+SHAPE_COMPONENTS = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class Profile:
+    rows: int
+    windows: int
+    persistence: list[float]  # the share of each channel's value that the next row keeps
+    step_sizes: list[float]  # its mean departure from that, where it changes
+    step_limits: list[float]  # a little above its largest changes
+    repeats: list[bool]  # whether it keeps its value often enough to model that
+    # The share of the changes' variance in a few principal components; 0 unless windows are whole
+    # entities. Noise and random walks give about a sixth or less.
+    compressible: float
+
+    @classmethod
+    def fit(cls, series: Series, encoded: np.ndarray, windows: int, whole: bool) -> "Profile":
+        facts = [_dynamics(channel.astype(np.float64), series.follows) for channel in encoded.T]
+        persistence, sizes, limits, repeats = map(list, zip(*facts, strict=True))
+        compressible = _compressible(series, encoded) if whole else 0.0
+        return cls(len(encoded), windows, persistence, sizes, limits, repeats, compressible)
+
+
+def _dynamics(channel: np.ndarray, follows: np.ndarray) -> tuple[float, float, float, bool]:
+    before, after = channel[:-1][follows], channel[1:][follows]
+    moved = before != after
+    if not moved.any():
+        return 1.0, 1.0, 1.0, True
+    before, after = before[moved], after[moved]
+    persistence = float(np.clip(before @ after / max(before @ before, 1e-12), 0, 1))
+    persistence = 1.0 if persistence > 0.9 else persistence
+    limit = 1.5 * float(np.quantile(np.abs(after - before), 0.9995, method="higher"))
+    size = float(np.abs(after - persistence * before).clip(1e-9, limit).mean())
+    return persistence, size, limit, bool(moved.mean() < 0.99)
+
+
+def _compressible(series: Series, encoded: np.ndarray) -> float:
+    """Measured on entities that did not set the components, as few entities always compress."""
+    picks = np.random.default_rng(0).permutation(len(series.lengths))[:1000]
+    lengths = series.lengths[picks, None]
+    steps = np.linspace(0, 1, int(np.clip(np.median(lengths), 2, 256)))
+    rows = series.bounds[picks, None] + np.rint(steps * (lengths - 1)).astype(int)
+    changes = np.diff(encoded[rows].astype(np.float64), axis=1)
+    flat = (changes / np.maximum(changes.std((0, 1)), 1e-12)).reshape(len(picks), -1)
+    components = min(SHAPE_COMPONENTS, flat.shape[1] // 6)
+    told = total = 0.0
+    for fold in range(5):
+        unseen = np.arange(len(flat)) % 5 == fold
+        mean = flat[~unseen].mean(0)
+        axes = np.linalg.svd(flat[~unseen] - mean, full_matrices=False)[2][:components]
+        told += np.square((flat[unseen] - mean) @ axes.T).sum()
+        total += np.square(flat[unseen] - mean).sum()
+    return float(told / max(total, 1e-12))

@@ -1,0 +1,134 @@
+"""One channel's increasing map to a well-behaved scale, with its inverse.
+
+A value that recurs (zero rain, a sensor's step, 90% cloud) is an atom. It owns a whole cell of
+the warped scale, as wide as it is common, so that a continuous model can hit it exactly.
+"""
+
+import dataclasses
+from statistics import NormalDist
+
+import numpy as np
+
+MAX_ATOMS = 511
+MIN_ATOM_COUNT, MIN_ATOM_SHARE = 5, 5e-4
+FAR = 1e3  # the outermost knots continue the map this many ranges beyond the data
+DICKEY_FULLER_1_PERCENT = -3.43
+
+_normal_quantile = np.vectorize(NormalDist().inv_cdf)
+_KNOT_RANKS = np.vectorize(NormalDist().cdf)(np.arange(-6, 6.1, 0.2))
+
+
+@dataclasses.dataclass(frozen=True)
+class Warp:
+    """Piecewise linear through (`knots`, `warped`). An atom's knot stands twice."""
+
+    log: bool  # whether the knots are logarithms
+    knots: list[float]
+    warped: list[float]
+    trending: bool  # whether new values may leave the range seen
+
+    @classmethod
+    def fit(cls, values: np.ndarray, follows: np.ndarray, *, linear: bool = False) -> "Warp":
+        """`follows[i]` says that row i + 1 comes right after row i.
+
+        A channel that jumps about is mapped to normal scores, unless `linear`. One that moves in
+        small steps keeps its scale (or its logarithm's), on which those steps are alike.
+        """
+        log = bool(values.min() > 0 and _steps_grow_with_level(values, follows))
+        values = np.log(values) if log else values
+        moves = np.abs(np.diff(values)[follows])
+        stride = np.median(moves[moves > 0]) / _spread(values) if moves.any() else 0
+        trending = bool(stride < 0.15 and follows.mean() > 0.99 and _has_unit_root(values, follows))
+
+        levels, counts = np.unique(values, return_counts=True)
+        upper = np.cumsum(counts) / len(values)
+        lower = upper - counts / len(values)
+        middle = (lower + upper) / 2
+        is_atom = counts >= max(MIN_ATOM_COUNT, MIN_ATOM_SHARE * len(values))
+        is_atom[np.argsort(-counts, kind="stable")[MAX_ATOMS:]] = False
+        if trending and counts[is_atom].sum() < 0.2 * len(values):
+            is_atom[:] = False  # a price that happened to recur
+        lumpy = counts[is_atom].sum() > 0.1 * len(values)
+        jumpy = not linear and stride > (0.15 if lumpy else 0.5)
+        guide = np.unique(np.searchsorted(upper[:-1], np.r_[0, _KNOT_RANKS, 1]))
+
+        def position(ranks: np.ndarray) -> np.ndarray:
+            if jumpy:
+                return _normal_quantile(ranks.clip(0.4 / len(values), 1 - 0.4 / len(values)))
+            return _extrapolate(ranks, middle[guide], levels[guide])
+
+        points = guide[~is_atom[guide]]
+        if not is_atom.any() and not jumpy:
+            points = guide[[0, -1]]
+        ranks = np.concatenate([lower[is_atom], upper[is_atom], middle[points]])
+        knots = np.concatenate([levels[is_atom], levels[is_atom], levels[points]])
+        # Both rise together, so sorting each keeps the pairs.
+        warped, knots = position(np.sort(ranks)), np.sort(knots)
+        seen = cls(False, knots.tolist(), warped.tolist(), False).encode(values)
+        warped = (warped - seen.mean()) / _spread(seen)
+        return cls(log, _with_far_ends(knots), _with_far_ends(warped), trending)
+
+    @property
+    def range(self) -> tuple[float, float]:
+        return self.warped[1], self.warped[-2]
+
+    @property
+    def cells(self) -> np.ndarray:
+        """Each atom's lower and upper edge, [atoms, 2]."""
+        first = np.flatnonzero(np.diff(self.knots) == 0)
+        return np.array(self.warped)[first[:, None] + [0, 1]]
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        """Atoms go to the middle of their cells."""
+        values = np.log(values) if self.log else values
+        knots, warped = np.array(self.knots), np.array(self.warped)
+        # At a repeated knot, interpolation gives the later one; mirrored, the earlier.
+        return (
+            np.interp(values, knots, warped) + np.interp(-values, -knots[::-1], warped[::-1])
+        ) / 2
+
+    def decode(self, warped: np.ndarray) -> np.ndarray:
+        values = np.interp(warped, self.warped, self.knots)
+        return np.exp(values) if self.log else values
+
+
+def _spread(values: np.ndarray) -> float:
+    """A standard deviation that a few glitches do not set."""
+    return float(values.clip(*np.quantile(values, [0.001, 0.999])).std() or values.std())
+
+
+def _with_far_ends(knots: np.ndarray) -> list[float]:
+    reach = FAR * (knots[-1] - knots[0])
+    return [float(knots[0] - reach), *knots.tolist(), float(knots[-1] + reach)]
+
+
+def _extrapolate(x: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
+    slopes = np.diff(ys) / np.diff(xs)
+    beyond = slopes[0] * np.minimum(x - xs[0], 0) + slopes[-1] * np.maximum(x - xs[-1], 0)
+    return np.interp(x, xs, ys) + beyond
+
+
+def _steps_grow_with_level(values: np.ndarray, follows: np.ndarray) -> bool:
+    """Whether relative changes are more alike than absolute ones, or the series looks a price."""
+    level, moves = (values[1:] + values[:-1])[follows] / 2, np.abs(np.diff(values))[follows]
+    high = level > np.median(level) if len(level) else level > 0
+    if not high.any() or not moves[~high].any():
+        return False
+    level_ratio = level[high].mean() / level[~high].mean()
+    grows = moves[high].mean() > np.sqrt(level_ratio) * moves[~high].mean()
+    # A positive random walk would cross zero on its own scale.
+    return bool(grows or (follows.mean() > 0.99 and _has_unit_root(values, follows)))
+
+
+def _has_unit_root(values: np.ndarray, follows: np.ndarray) -> bool:
+    """The augmented Dickey-Fuller test finds no pull back to the mean."""
+    lags = 4
+    if len(values) < 10 * lags:
+        return False
+    values = (values - values.mean()) / values.std()
+    steps = np.lib.stride_tricks.sliding_window_view(np.diff(values) * follows, lags + 1)
+    design = np.column_stack([values[lags:-1], np.ones(len(steps)), steps[:, :-1]])
+    inverse = np.linalg.pinv(design.T @ design)
+    weights = inverse @ (design.T @ steps[:, -1])
+    error = (steps[:, -1] - design @ weights).std() * np.sqrt(inverse[0, 0])
+    return bool(weights[0] >= DICKEY_FULLER_1_PERCENT * error)

@@ -1,0 +1,166 @@
+"""The recipe for noisy series: learn a filter that whitens them, then play FETSGAN on the rest.
+
+The generator writes all of a window's innovations at once and never reads its output. The filter,
+frozen by then, turns them into values, and carries its memory from one window to the next.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from ml_collections import ConfigDict
+
+from fetsgan_jax.data.columns import ColumnCodec
+from fetsgan_jax.data.profile import Profile
+from fetsgan_jax.data.windows import Batch
+from fetsgan_jax.methods import noise
+from fetsgan_jax.methods.base import Mean, Method, Params, Phase, Stage, Update, Watch
+from fetsgan_jax.methods.recipe import game
+from fetsgan_jax.methods.recipe.schedule import adam, share_steps
+from fetsgan_jax.networks import projection, whitening
+from fetsgan_jax.networks.convolutional import Touch
+from fetsgan_jax.networks.predictor import Channels
+
+CONTEXT = 24
+DROPOUT = 0.1
+PRIOR_ROWS = 10_000  # weight decay acts as a prior, so it is this over the number of rows
+
+
+def channels_of(codec: ColumnCodec, profile: Profile) -> Channels:
+    cells = np.full((codec.channels, 1 + max(len(warp.cells) for warp in codec.warps), 2), np.inf)
+    for row, warp in zip(cells, codec.warps, strict=True):
+        row[: len(warp.cells)] = warp.cells
+    low, high = np.array([warp.range for warp in codec.warps]).T
+    trending = [warp.trending for warp in codec.warps]
+    facts = profile.persistence, profile.step_sizes, profile.step_limits, low, high, trending
+    return Channels(*(jax.device_put(np.array(x)) for x in (*facts, profile.repeats, cells)))
+
+
+def _known(batch: Batch) -> jax.Array:
+    return whitening.known_inputs(batch.static, batch.covariates)
+
+
+def _filter_phases(
+    config: ConfigDict, channels: Channels, rows: int, first_steps: int, next_steps: int
+) -> tuple[Phase, Phase]:
+    def first_row_terms(params: Params, batch: Batch, keys: jax.Array) -> dict[str, Mean]:
+        row, known = batch.values[:, 0], _known(batch)[:, 0]
+        found = whitening.first_row_surprise(params["first_row"], channels, row, known)
+        return {"first_row_surprise": Mean.of(found)}
+
+    def surprise(params: Params, batch: Batch, keys: jax.Array, *, held_out: bool) -> Mean:
+        context_keys, dropout_keys = noise.split(keys, 2)
+        # Sampling both starts from nothing and continues, so training sees both.
+        context_mask = batch.context_mask & (noise.uniform(context_keys, 1) > 0)
+        mask = jnp.concatenate([context_mask, batch.mask], 1)
+        values = jnp.where(mask[..., None], jnp.concatenate([batch.context, batch.values], 1), 0)
+        units, rate = whitening.NEXT_ROW_SIZE.shared, 0.0 if held_out else DROPOUT
+        scales = noise.dropout_scales(dropout_keys, rate, units)
+        found = whitening.next_row_surprise(
+            _filter(channels, params), values, mask, _known(batch), scales
+        )
+        follows = batch.mask & mask[:, CONTEXT - 1 : -1]
+        return Mean.of(found, follows & (batch.held_out == held_out))
+
+    def next_row_terms(params: Params, batch: Batch, keys: jax.Array) -> dict[str, Mean]:
+        return {"next_row_surprise": surprise(params, batch, keys, held_out=False)}
+
+    def score(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
+        return surprise(params, batch, keys, held_out=True).value
+
+    def decayed(params: Params) -> Params:
+        # Exact linear relations, such as an open at the last close, must not shrink.
+        return {
+            "next_row": {name: not name.endswith(("slopes", "bias")) for name in params["next_row"]}
+        }
+
+    rate, size = config.train.learning_rate, config.train.batch_size
+    first = Update(("first_row",), {"first_row_surprise": 1.0}, adam(10 * rate, first_steps))
+    optimizer = adam(4 * rate, next_steps, decay=min(PRIOR_ROWS / rows, 10), mask=decayed)
+    later = Update(("next_row",), {"next_row_surprise": 1.0}, optimizer)
+    watch = Watch(score, game.watched_windows(config.data.window), tolerance=0.05)
+    return (
+        Phase("first rows", first_steps, 4 * size, (Stage(first_row_terms, (first,)),)),
+        Phase("whitening", next_steps, size, (Stage(next_row_terms, (later,)),), watch),
+    )
+
+
+def _filter(channels: Channels, params: Params) -> whitening.Filter:
+    return whitening.Filter(channels, params["first_row"], params["next_row"])
+
+
+def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
+    channels, window = channels_of(codec, profile), config.data.window
+    touch = Touch(32, (1, 3), codec.channels)
+
+    def init(key: jax.Array, batch: Batch) -> Params:
+        keys = jax.random.split(key, 4)
+        first_row, next_row = whitening.init(keys[0], channels, _known(batch).shape[-1])
+        directions = projection.init(keys[1], window, codec.channels)
+        code = projection.project(directions, batch.values)
+        return {
+            "first_row": first_row,
+            "next_row": next_row,
+            "encoder": directions,
+            "generator": touch.init(keys[2], batch.values, batch.mask, game.overall(batch, code)),
+            **game.init_critics(keys[3], batch, directions.shape[1]),
+        }
+
+    def represent(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
+        jitter_keys, padding_keys = noise.split(keys, 2)
+        jitter = (noise.uniform(jitter_keys, window, codec.channels) + 1) / 2
+        frozen = _filter(channels, jax.lax.stop_gradient(params))
+        found = whitening.whiten(
+            frozen, jnp.where(batch.observed, batch.values, 0), _known(batch), jitter
+        )
+        # White noise in the padding gives short windows' codes the prior's spread too.
+        return jnp.where(batch.observed, found, noise.normal(padding_keys, window, codec.channels))
+
+    def generate(params: Params, code: jax.Array, batch: Batch, keys: jax.Array) -> jax.Array:
+        white = projection.impose(
+            params["encoder"], code, noise.normal(keys, window, codec.channels)
+        )
+        shift, scale = jnp.asarray(
+            touch.apply(params["generator"], white, batch.mask, game.overall(batch, code))
+        )
+        return white + (shift + scale * white).at[:, 0].set(0)  # the first row is the code's own
+
+    def prior(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
+        return noise.normal(keys, codec.channels + params["encoder"].shape[1])
+
+    def encode(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
+        return projection.project(params["encoder"], represent(params, batch, keys))
+
+    def decode(params: Params, code: jax.Array, batch: Batch, keys: jax.Array) -> jax.Array:
+        innovations, f = generate(params, code, batch, keys), _filter(channels, params)
+        return whitening.colour(f, innovations, _known(batch), batch.context, batch.context_mask)
+
+    def sample(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
+        prior_keys, keys = noise.split(keys, 2)
+        return decode(params, prior(params, batch, prior_keys), batch, keys)
+
+    players = game.Players(
+        represent,
+        lambda params, x, batch, keys: projection.project(params["encoder"], x),
+        generate,
+        prior,
+        path=lambda x: jnp.cumsum(x, 1) / (2 * window) ** 0.5,
+        measured=codec.channels,
+        threshold=0.25,
+        blur=0.2,
+    )
+    wanted = [
+        max(min(500 * codec.channels, profile.windows, 8000), 300),
+        min(max(profile.rows // 20, 1000), 2000),
+        1000,
+    ]
+    first_steps, next_steps, steps = share_steps(config.train.steps, wanted)
+    rate = config.train.learning_rate
+    makers = (
+        Update(("encoder",), {"fat": 1.0, "latent_fooling": 0.1}, adam(3 * rate, steps)),
+        Update(("generator",), {"feature_fooling": 1.0}, adam(rate, steps, momentum=0.5)),
+    )
+    phases = (
+        *_filter_phases(config, channels, profile.rows, first_steps, next_steps),
+        game.phase(players, config, steps, makers),
+    )
+    return Method(init, phases, sample, encode, decode, context=CONTEXT)

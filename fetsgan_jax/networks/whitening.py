@@ -1,0 +1,168 @@
+"""A learned, invertible filter between a window's values and its innovations.
+
+Each value is replaced by its rank under a distribution that is predicted from the recent past, the
+calendar and the row's earlier channels. Where the prediction is good, the ranks' normal scores are
+close to white noise, whatever the ties, bounds, tails and changing volatility of the data.
+
+Arguments are [batch, steps, ...]; inside, examples lie along the last axis.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.special import ndtr, ndtri
+
+from fetsgan_jax.networks import predictor
+from fetsgan_jax.networks.layers import join_steps
+from fetsgan_jax.networks.predictor import Channels, Past, Size, Weights, magnitude, squash, sweep
+
+# A first row must place all channels at once, so its predictor is the larger. It runs only once.
+FIRST_ROW_SIZE, NEXT_ROW_SIZE = Size(128, 64, 24), Size(64, 32, 12)
+HARMONICS = 6
+DECAYS = (0.7, 0.96)
+
+
+class Filter(NamedTuple):
+    channels: Channels
+    first_row: Weights
+    next_row: Weights
+
+
+class Memory(NamedTuple):
+    """All that the filter keeps of the past."""
+
+    value: jax.Array  # [channels, examples]
+    changes: jax.Array  # [3, channels, examples], newest first
+    repeated: jax.Array  # [2, channels, examples], whether the last rows kept their values
+    drift: jax.Array  # [decays, channels, examples], running means of the changes
+    activity: jax.Array  # the same, of their sizes
+    rows: jax.Array  # [examples], how many have been seen
+
+    @classmethod
+    def blank(cls, channels: int, examples: int) -> "Memory":
+        zeros, ones = (
+            jnp.zeros((3, channels, examples)),
+            jnp.ones((len(DECAYS), channels, examples)),
+        )
+        return cls(zeros[0], zeros, zeros[:2] > 0, 0 * ones, ones, zeros[0, 0])
+
+    def after(self, channels: Channels, row: jax.Array, real: jax.Array | bool = True) -> "Memory":
+        """Rows that are not `real` may only come first."""
+        persistence, seen = channels.persistence[:, None], self.rows > 0
+        telling = real & (seen | (persistence < 0.3))  # a forgetful channel's value is a change
+        change = telling * (row - persistence * self.value) / channels.step[:, None]
+        # Running means start as plain means, so that a young memory is not mostly its blank state.
+        rate = telling * jnp.maximum(1 - jnp.array(DECAYS)[:, None, None], 1 / (self.rows + 2))
+        return Memory(
+            value=row * real,
+            changes=jnp.concatenate([change[None], self.changes[:-1]]),
+            repeated=jnp.stack([seen & (row == self.value), self.repeated[0]]),
+            drift=self.drift + rate * (change - self.drift),
+            activity=self.activity + rate * (jnp.abs(change) - self.activity),
+            rows=self.rows + real,
+        )
+
+    def inputs(self, channels: Channels, known: jax.Array) -> tuple[Past, jax.Array]:
+        level = jnp.clip(self.value, channels.low[:, None], channels.high[:, None])
+        features = [level, *squash(self.changes), *magnitude(self.changes[:2]), *self.repeated]
+        features += [*(2 * squash(self.drift)), *jnp.log(self.activity + 0.05)]
+        past = Past(self.value, jnp.stack([*self.changes[:2], level], 1), jnp.stack(features, 1))
+        youth = jnp.stack([self.rows == 1, self.rows == 2, 3 / (2 + self.rows)])
+        return past, jnp.concatenate([known, youth])
+
+
+def _recall(channels: Channels, rows: jax.Array, real: jax.Array) -> tuple[Memory, Memory]:
+    """For rows [steps, channels, examples]: the memory after all of them, and before each."""
+    return jax.lax.scan(
+        lambda memory, at_step: (memory.after(channels, *at_step), memory),
+        Memory.blank(*rows.shape[1:]),
+        (rows, real),
+    )
+
+
+def _examples_last(x: jax.Array) -> jax.Array:
+    return jnp.moveaxis(x, 0, -1)
+
+
+def _all_steps(x: jax.Array) -> jax.Array:
+    """[steps, ..., batch] to [..., steps * batch]: with the past known, steps run side by side."""
+    return jax.lax.collapse(jnp.moveaxis(x, 0, -2), -2)
+
+
+def known_inputs(static: jax.Array, phases: jax.Array) -> jax.Array:
+    """[batch, steps, inputs]: harmonics of each phase, and the static conditions."""
+    angles = 2 * jnp.pi * phases[..., None] * jnp.arange(1, HARMONICS + 1)
+    waves = jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], -1)
+    return join_steps(jax.lax.collapse(waves, 2), static)
+
+
+def init(key: jax.Array, channels: Channels, known: int) -> tuple[Weights, Weights]:
+    count, (first_key, next_key) = len(channels.step), jax.random.split(key)
+    past, inputs = Memory.blank(count, 1).inputs(channels, jnp.zeros((known, 1)))
+    return (
+        predictor.init(first_key, FIRST_ROW_SIZE, count, known),
+        predictor.init(next_key, NEXT_ROW_SIZE, count, len(inputs), past.features.shape[1]),
+    )
+
+
+def first_row_surprise(
+    weights: Weights, channels: Channels, rows: jax.Array, known: jax.Array
+) -> jax.Array:
+    """Negative log-likelihood for each channel, [batch], of `rows` [batch, channels]."""
+    return -sweep(weights, channels, None, known.T, predictor.log_likelihood, rows.T).mean(0)
+
+
+def draw_first_row(
+    weights: Weights, channels: Channels, innovations: jax.Array, known: jax.Array
+) -> jax.Array:
+    """[batch, channels] from as many standard normal numbers."""
+    return sweep(weights, channels, None, known.T, predictor.from_rank, ndtr(innovations).T).T
+
+
+def next_row_surprise(
+    f: Filter, values: jax.Array, mask: jax.Array, known: jax.Array, dropout_scales: jax.Array
+) -> jax.Array:
+    """The same for the last rows of `values`, as many as `known` has, given those before each."""
+    steps, rows = known.shape[1], _examples_last(values)
+    memory = jax.tree.map(lambda x: _all_steps(x[-steps:]), _recall(f.channels, rows, mask.T)[1])
+    past, inputs = memory.inputs(f.channels, _all_steps(_examples_last(known)))
+    targets, scales = _all_steps(rows[-steps:]), jnp.tile(dropout_scales.T, steps)
+    found = sweep(f.next_row, f.channels, past, inputs, predictor.log_likelihood, targets, scales)
+    return -found.mean(0).reshape(steps, -1).T
+
+
+def whiten(f: Filter, values: jax.Array, known: jax.Array, jitter: jax.Array) -> jax.Array:
+    """Values to innovations. `jitter`, uniform on (0, 1), spreads ties over their ranks."""
+    rows, known, jitter = map(_examples_last, (values, known, jitter))
+    first = sweep(f.first_row, f.channels, None, known[0], predictor.to_rank, (rows[0], jitter[0]))
+    memory = _recall(f.channels, rows, jnp.ones((len(rows), len(values)), bool))[1]
+    memory, known, given = jax.tree.map(
+        lambda x: _all_steps(x[1:]), (memory, known, (rows, jitter))
+    )
+    past, known = memory.inputs(f.channels, known)
+    rest = sweep(f.next_row, f.channels, past, known, predictor.to_rank, given)
+    return ndtri(jnp.concatenate([first, rest], -1).reshape(values.shape[::-1]).T)
+
+
+def colour(
+    f: Filter, innovations: jax.Array, known: jax.Array, context: jax.Array, context_mask: jax.Array
+) -> jax.Array:
+    """The inverse of `whiten`. It continues `context`, unless that has no steps."""
+
+    def step(memory: Memory, at_step: tuple) -> tuple[Memory, jax.Array]:
+        past, inputs = memory.inputs(f.channels, at_step[0])
+        row = sweep(f.next_row, f.channels, past, inputs, predictor.from_rank, at_step[1])
+        return memory.after(f.channels, row), row
+
+    def continuation(rows: jax.Array, real: jax.Array, start: int) -> jax.Array:
+        at_steps = _examples_last(known[:, start:]), _examples_last(ndtr(innovations[:, start:]))
+        found = jax.lax.scan(step, _recall(f.channels, _examples_last(rows), real.T)[0], at_steps)
+        return jnp.moveaxis(found[1], -1, 0)
+
+    if context.shape[1]:
+        # To the last bit where `from_rank` puts atoms, or repeats would go unnoticed.
+        snapped = jax.vmap(predictor.snap, (0, 2), 2)(f.channels.cells, context)
+        return continuation(snapped, context_mask, 0)
+    first = draw_first_row(f.first_row, f.channels, innovations[:, 0], known[:, 0])[:, None]
+    return jnp.concatenate([first, continuation(first, jnp.ones((len(first), 1), bool), 1)], 1)

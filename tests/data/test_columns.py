@@ -1,0 +1,87 @@
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fetsgan_jax.data.columns import ColumnCodec
+from fetsgan_jax.data.scaling import RangeCodec
+from fetsgan_jax.data.series import Series
+from tests.support import prices
+
+KINDS = {
+    "noise": lambda rng, n: rng.normal(size=n),
+    "price": lambda rng, n: np.exp(rng.normal(0, 0.05, n).cumsum()),
+    "rain": lambda rng, n: (rng.exponential(size=n) * (rng.random(n) < 0.2)).round(1),
+    "tens": lambda rng, n: 10.0 * rng.poisson(3, n),
+    "flag": lambda rng, n: 1.0 * (rng.random(n) < 0.1),
+    "counter": lambda rng, n: np.arange(n),
+    "constant": lambda rng, n: np.full(n, -2.5),
+}
+
+
+def anywhere_in_range(codec, count=5000):
+    low, high = np.array([warp.range for warp in codec.warps]).T
+    return codec.decode(np.random.default_rng(1).uniform(low, high, (count, codec.channels)))
+
+
+@pytest.mark.parametrize("kind", [ColumnCodec, RangeCodec])
+@given(
+    st.lists(st.sampled_from(sorted(KINDS)), max_size=4),
+    st.sampled_from([12, 300]),
+    st.sampled_from([1e-3, 1.0, -1.0, 1e9]),
+    st.integers(0, 999),
+)
+def test_a_stored_codec_gives_the_data_back(kind, columns, rows, scale, seed):
+    rng = np.random.default_rng(seed)
+    values = scale * np.column_stack([KINDS[name](rng, rows) for name in ["noise", *columns]])
+    codec = kind.fit(Series.from_array(values))
+    codec = kind.from_dict(json.loads(json.dumps(dataclasses.asdict(codec), allow_nan=False)))
+    encoded = codec.encode(values)
+    assert np.abs(encoded).max() < 50
+    assert (np.abs(codec.decode(encoded) - values) <= 1e-5 * np.abs(values).max(0)).all()
+
+
+def test_any_channel_values_keep_order_rounding_duplicates_and_constants():
+    values = prices()
+    values = np.column_stack([values, values[:, 3], np.full(len(values), 7.0)])
+    codec = ColumnCodec.fit(Series.from_array(values))
+    assert codec.channels == 5
+    open_, high, low, close, volume, copy, constant = anywhere_in_range(codec).T
+    assert (low <= np.minimum(open_, close)).all()
+    assert (high >= np.maximum(open_, close)).all()
+    assert 0.01 < np.mean(high == np.maximum(open_, close)) < 0.5
+    np.testing.assert_array_equal(close, close.round(2))
+    np.testing.assert_array_equal(copy, close)
+    assert (volume % 100 == 0).all()
+    assert (constant == 7).all()
+
+
+def test_an_order_that_scale_alone_gives_is_no_rule():
+    values = np.random.default_rng(0).normal([0, 100], 1, (500, 2))
+    assert not any(
+        link.above or link.below for link in ColumnCodec.fit(Series.from_array(values)).links
+    )
+
+
+def test_a_price_may_leave_its_range_and_a_stationary_series_may_not():
+    rng = np.random.default_rng(0)
+    wave = (
+        20
+        + np.sin(np.arange(2000) / 20)
+        + np.convolve(rng.normal(0, 0.05, 2000), np.ones(10), "same")
+    )
+    warps = ColumnCodec.fit(Series.from_array(np.c_[prices(2000)[:, 0], 1000 * wave])).warps
+    assert [warp.trending for warp in warps] == [True, False]
+    assert warps[0].log
+
+
+def test_a_whole_cell_decodes_to_exactly_zero():
+    rng = np.random.default_rng(0)
+    codec = ColumnCodec.fit(Series.from_array(KINDS["rain"](rng, 4000)[:, None]))
+    (warp,) = codec.warps
+    low, high = warp.cells[0]
+    assert (codec.decode(np.linspace(low, high, 50)[:, None]) == 0).all()
+    assert codec.decode(np.array([[high + 0.01]])) > 0

@@ -1,0 +1,74 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from fetsgan_jax.networks import projection, whitening
+from fetsgan_jax.networks.distribution import NextValue, normalised_heights
+from fetsgan_jax.networks.predictor import Channels
+
+RNG = np.random.default_rng(0)
+
+
+def distribution(count, logits=(0, 1, -1, 0.5, 0), **changes):
+    settings = {"location": 0.3, "scale": 0.8, "tail": 0.5, "low": -2, "high": 3}
+    settings |= {"previous": 0.5, "repeat": 0} | changes
+    heights = normalised_heights(jnp.tile(jnp.array(logits, float)[:, None], count))
+    return NextValue(heights=heights, **{k: jnp.full(count, v, float) for k, v in settings.items()})
+
+
+def test_with_flat_heights_and_no_tail_it_is_the_logistic():
+    x = jnp.linspace(-2, 2, 9)
+    d = distribution(9, (0, 0, 0), location=0, scale=2, tail=0, low=-99, high=99)
+    logistic = 1 / (1 + np.exp(-x))
+    np.testing.assert_allclose(d.rank(x, x, x, 0.5), logistic, atol=1e-6)
+    np.testing.assert_allclose(
+        np.exp(d.log_likelihood(x, x, x)), logistic * (1 - logistic), rtol=1e-5
+    )
+
+
+def test_the_density_integrates_to_the_chance_of_moving_and_to_the_ranks():
+    x = jnp.linspace(-2, 3, 4002)
+    d = distribution(len(x), repeat=0.25)
+    area = np.cumsum(np.exp(d.log_likelihood(x, x, x))) * 5 / 4001
+    assert area[-1] == pytest.approx(0.75, abs=2e-3)
+    np.testing.assert_allclose(d.rank(x, x, x, 0.5), area + 0.25 * (x > 0.5), atol=2e-3)
+
+
+def test_quantiles_repeat_at_the_stated_rate_and_invert_ranks():
+    ranks = (jnp.arange(1000) + 0.5) / 1000
+    d = distribution(1000, repeat=0.25)
+    values = d.quantile(ranks)
+    moved = values != 0.5
+    assert (~moved).sum() == 250
+    assert values.min() > -2
+    assert values.max() < 3
+    np.testing.assert_allclose(d.rank(values, values, values, 0.5)[moved], ranks[moved], atol=1e-5)
+
+
+def test_colouring_inverts_whitening_with_atoms_and_repeats():
+    cells = jnp.array([[[-0.5, 0.5], [np.inf] * 2], [[np.inf] * 2] * 2])
+    channels = Channels.plain(2, 3.0)._replace(
+        cells=cells, repeats=jnp.array([False, True]), persistence=jnp.array([0.0, 1.0])
+    )
+    weights = whitening.init(jax.random.key(0), channels, 1)
+    weights = jax.tree.map(lambda w: w + RNG.normal(0, 0.02, w.shape), weights)
+    f, known = whitening.Filter(channels, *weights), jnp.array(RNG.normal(size=(50, 8, 1)))
+
+    @jax.jit
+    def colour(x):
+        return whitening.colour(f, x, known, x[:, :0], jnp.ones((50, 0), bool))
+
+    values = colour(jnp.array(RNG.normal(size=(50, 8, 2))))
+    assert (values[..., 0] == 0).mean() > 0.1
+    assert (np.diff(values[..., 1]) == 0).mean() > 0.1
+    innovations = jax.jit(whitening.whiten)(f, values, known, RNG.uniform(0.1, 0.9, values.shape))
+    np.testing.assert_allclose(colour(innovations), values, atol=2e-3)
+
+
+def test_imposing_a_code_gives_that_code_and_keeps_noise_white():
+    weights = projection.init(jax.random.key(0), 7, 2)
+    code, noise = RNG.normal(size=(20_000, 10)), RNG.normal(size=(20_000, 7, 2))
+    imposed = projection.impose(weights, code, noise)
+    np.testing.assert_allclose(projection.project(weights, imposed), code, atol=1e-4)
+    np.testing.assert_allclose(np.cov(imposed.reshape(-1, 14).T), np.eye(14), atol=0.04)

@@ -1,0 +1,78 @@
+import json
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fetsgan_jax import config as settings
+from fetsgan_jax.main import main
+
+ROOT = Path(__file__).parent.parent
+STOCKS = f"--config={ROOT}/configs/stocks.py"
+
+
+def test_the_experiment_runs_from_anywhere_resumes_and_serves_the_readme(tmp_path, monkeypatch):
+    command = [sys.executable, "-m", "fetsgan_jax.main", STOCKS, "--config.train.steps=30"]
+    command += ["--config.evaluation.judge_steps=5", "--config.evaluation.repeats=1"]
+    outputs = []
+    for _ in range(2):
+        subprocess.run(command, cwd=tmp_path, check=True)
+        outputs.append(
+            [(tmp_path / "runs/stocks" / n).read_bytes() for n in ("samples.npy", "metrics.json")]
+        )
+    assert outputs[0] == outputs[1]
+    samples, metrics = np.load(tmp_path / "runs/stocks/samples.npy"), json.loads(outputs[0][1])
+    assert samples.shape == (4096, 24, 6)
+    assert 100 < np.median(samples[..., 3]) < 750
+    assert 0 <= metrics["discriminative"]["mean"] <= 0.5
+    assert all(metrics[f"mae_{ahead}_step"]["mean"] > 0 for ahead in (1, 3, 5))
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1], names)
+    assert names["paths"].shape == (100, 252, 6)
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "configs").rglob("*.py")), ids=str)
+def test_every_config_loads_and_is_locked(path):
+    config = runpy.run_path(str(path))["get_config"]()
+    settings.check(config)
+    with pytest.raises(AttributeError, match="steps"):
+        config.train.stpes = 1
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs/configuration.md").read_text()
+    assert [
+        name for name in settings.flatten(settings.default_config()) if f"`{name}`" not in page
+    ] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([STOCKS, "--config.train.stpes=3"], 'Did you mean "steps"'),
+        ([STOCKS, "--config.train.steps=many"], "many"),
+        ([STOCKS, "--config.train.batch_size=0"], "more than zero"),
+        ([STOCKS, "--config.train.batch_size=6"], "multiple of 4"),
+        ([STOCKS, "--config.method=gan"], "fetsgan_no_fat"),
+        ([STOCKS, "--config.data.path=absent.csv"], "no data file at absent.csv"),
+        ([STOCKS, "--config.data.path=absent.ts"], "no data file at absent.ts"),
+        ([STOCKS, "--config.data.path=short.csv"], "33 rows"),
+        ([STOCKS, "--workdir=short.csv"], "overwrite"),
+        ([f"--config={ROOT}/configs/energy.py"], "--config.data.path"),
+        (["--config=absent.py"], "no config file at absent.py"),
+        ([], "Usage"),
+    ],
+)
+def test_bad_input_gives_one_error_and_writes_nothing(
+    tmp_path, monkeypatch, capsys, arguments, message
+):
+    monkeypatch.chdir(tmp_path)
+    Path("short.csv").write_text("x\n" + "1\n2\n3\n" * 3)
+    assert main(["main", *arguments]) == 1
+    assert message in capsys.readouterr().err.partition("error: ")[2]
+    assert [path.name for path in tmp_path.iterdir()] == ["short.csv"]

@@ -1,0 +1,111 @@
+import json
+import logging
+import signal
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+from fetsgan_jax.errors import DivergedError, InputError
+from fetsgan_jax.fitting import fit_series, prepare
+from fetsgan_jax.training import loop
+from tests.support import assert_same_tree, ragged_series, tiny_config
+
+
+def saved_steps(workdir):
+    return sorted(int(path.name[5:]) for path in (workdir / "checkpoints").iterdir())
+
+
+def interrupt_after(monkeypatch, steps, how):
+    """Makes a step a dispatch, and calls `how` once the run has made that many."""
+    check = loop._require_sane
+
+    def hook(history, params, done, saved):
+        check(history, params, done, saved)
+        if done + 1 == steps:
+            how()
+
+    monkeypatch.setattr(loop, "DISPATCH_SECONDS", 0)
+    monkeypatch.setattr(loop, "_require_sane", hook)
+
+
+@pytest.mark.parametrize(("method", "stops"), [("fetsgan", [7]), ("default", [2, 5, 15])])
+def test_ctrl_c_saves_and_the_resumed_run_is_the_unbroken_one(tmp_path, monkeypatch, method, stops):
+    series, config = ragged_series(), tiny_config(method=method)
+    whole, _ = fit_series(series, config, tmp_path / "whole")
+    for stop in stops:
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            interrupt_after(patch, stop, lambda: signal.raise_signal(signal.SIGINT))
+            fit_series(series, config, tmp_path / "broken")
+        assert saved_steps(tmp_path / "broken")[-1] == stop
+    resumed, trained = fit_series(series, config, tmp_path / "broken")
+    assert trained.steps == 20
+    assert_same_tree(whole.params, resumed.params)
+    assert_same_tree(whole.params, fit_series(series, config, tmp_path / "broken")[0].params)
+    assert len({(tmp_path / name / "losses.csv").read_text() for name in ("whole", "broken")}) == 1
+
+
+def test_a_crash_leaves_no_repeated_rows_in_the_log(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        interrupt_after(patch, 9, lambda: 1 / 0)
+        fit_series(ragged_series(), tiny_config(), tmp_path)
+    fit_series(ragged_series(), tiny_config(), tmp_path)
+    log = pd.read_csv(tmp_path / "losses.csv")
+    assert log.step[log.term == "fat"].tolist() == list(range(2, 21, 2))
+    assert any(b"fat" in path.read_bytes() for path in (tmp_path / "tensorboard").iterdir())
+
+
+def test_one_compilation_per_run(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(loop, "DISPATCH_SECONDS", 0.02)  # many dispatches, of changing sizes
+    with jax.log_compiles(), caplog.at_level(logging.WARNING):
+        fit_series(ragged_series(), tiny_config(**{"train.steps": 150}), tmp_path)
+    assert sum(m.startswith("Compiling jit(program)") for m in caplog.messages) == 1
+
+
+def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):
+    config = tiny_config(**{"train.checkpoint_seconds": 0.0})
+    model, corpus = prepare(ragged_series(), config)
+    (phase,) = model.method.phases
+    (stage,) = phase.stages
+    adam = stage.updates[0].optimizer
+
+    def poisoned(gradient, state, params):
+        change, state = adam.update(gradient, state, params)
+        return jax.tree.map(
+            lambda x: x + jax.numpy.where(state[0].count == 4, np.nan, 0), change
+        ), state
+
+    update = stage.updates[0]._replace(optimizer=adam._replace(update=poisoned))
+    method = model.method._replace(
+        phases=(phase._replace(stages=(stage._replace(updates=(update,)),)),)
+    )
+    monkeypatch.setattr(loop, "DISPATCH_SECONDS", 0)
+    with pytest.raises(DivergedError, match=r"at step 4.*of step 3, is kept"):
+        loop.train(method, corpus, config, tmp_path, {})
+    assert saved_steps(tmp_path) == [2, 3]
+
+
+@pytest.mark.parametrize("method", ["fetsgan", "default"])
+def test_a_learning_rate_of_ten_stops_clearly(tmp_path, method):
+    config = tiny_config(**{"train.learning_rate": 10.0, "train.steps": 200, "method": method})
+    with pytest.raises(DivergedError, match="learning_rate"):
+        fit_series(ragged_series(), config, tmp_path)
+    assert saved_steps(tmp_path) == [0]
+
+
+def test_a_different_or_damaged_run_is_refused_and_left_alone(tmp_path):
+    fit_series(ragged_series(), tiny_config(), tmp_path)
+    with pytest.raises(InputError, match=r"config.seed was 0 and is now 1"):
+        fit_series(ragged_series(), tiny_config(seed=1), tmp_path)
+    with pytest.raises(InputError, match="fingerprint"):
+        fit_series(ragged_series(seed=1), tiny_config(), tmp_path)
+    newest = tmp_path / "checkpoints" / "step-000000020"
+    (newest / "arrays" / "manifest.ocdbt").write_bytes(b"cut")
+    with pytest.raises(InputError, match="damaged"):
+        fit_series(ragged_series(), tiny_config(), tmp_path)
+    description = json.loads((newest / "description.json").read_text())
+    (newest / "description.json").write_text(json.dumps(description | {"format_version": 99}))
+    with pytest.raises(InputError, match="format 99"):
+        fit_series(ragged_series(), tiny_config(), tmp_path)
+    assert saved_steps(tmp_path) == [0, 20]
