@@ -33,13 +33,25 @@ def _use_all_cores() -> None:
         jax.config.update("jax_num_cpu_devices", devices)
 
 
+def _copies(devices: list[jax.Device]) -> jax.NamedSharding:
+    """The same sharding as `pmap`'s outputs have, or feeding those back would compile again."""
+    return jax.NamedSharding(jax.sharding.Mesh(np.array(devices), BATCH_AXIS), jax.P(BATCH_AXIS))
+
+
 def replicate(tree: Any, devices: list[jax.Device]) -> Any:
     """Puts a copy on each device, along a new first axis, as `pmap` takes it."""
-    # The same sharding as `pmap`'s outputs have, or feeding those back would compile again.
-    mesh = jax.sharding.Mesh(np.array(devices), BATCH_AXIS)
-    sharding = jax.NamedSharding(mesh, jax.P(BATCH_AXIS))
     stacked = jax.tree.map(lambda x: np.broadcast_to(x, (len(devices), *np.shape(x))), tree)
-    return jax.device_put(stacked, sharding)
+    return jax.device_put(stacked, _copies(devices))
+
+
+def replicated_shapes(shapes: Any, devices: list[jax.Device]) -> Any:
+    """What `replicate` would give, for compiling ahead of the values."""
+    return jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct(
+            (len(devices), *x.shape), x.dtype, sharding=_copies(devices)
+        ),
+        shapes,
+    )
 
 
 def first_copy(tree: Any) -> Any:

@@ -114,10 +114,14 @@ def _steps_grow_with_level(values: np.ndarray, follows: np.ndarray) -> bool:
     high = level > np.median(level) if len(level) else level > 0
     if not high.any() or not moves[~high].any():
         return False
+    # A positive random walk would cross zero on its own scale.
+    if follows.mean() > 0.99 and _has_unit_root(values, follows):
+        return True
     level_ratio = level[high].mean() / level[~high].mean()
     grows = moves[high].mean() > np.sqrt(level_ratio) * moves[~high].mean()
-    # A positive random walk would cross zero on its own scale.
-    return bool(grows or (follows.mean() > 0.99 and _has_unit_root(values, follows)))
+    # Where values fade towards zero, logarithms would blow up what is negligible.
+    relative = np.abs(np.diff(np.log(values)))[follows]
+    return bool(grows and relative[~high].mean() < 2 * relative[high].mean())
 
 
 def _has_unit_root(values: np.ndarray, follows: np.ndarray) -> bool:

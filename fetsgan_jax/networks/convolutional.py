@@ -22,6 +22,7 @@ class ConvStack(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array, mask: jax.Array, overall: jax.Array) -> jax.Array:
         """`overall` [batch, features] holds for the whole window."""
+        x = jnp.concatenate([x, jnp.abs(x) - 0.8], -1)  # sizes, or volatility is slow to be seen
         hidden = nn.Dense(self.width)(x) + nn.Dense(self.width, use_bias=False)(overall)[:, None]
         for distance in self.dilations:
             active = jnp.where(mask[..., None], leaky_relu(hidden), 0)

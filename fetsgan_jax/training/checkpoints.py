@@ -21,7 +21,7 @@ class Checkpoints:
         return sorted(self.directory.glob("step-*"))
 
     def latest(self) -> dict[str, Any] | None:
-        """The newest checkpoint's description, which holds its `phase` and `step` in the run."""
+        """The newest checkpoint's `phase`, `step` and training `seconds`."""
         if not (saved := self._saved()):
             return None
         description = storage.read_description(saved[-1])
@@ -36,15 +36,13 @@ class Checkpoints:
                 f"{self.directory.parent} holds a different run: {'; '.join(changes[:3])}. "
                 "Choose another --workdir, or delete that one to start again."
             )
-        return description
+        return {name: description[name] for name in ("phase", "step", "seconds")}
 
     def restore(self, like: State) -> State:
         return storage.read_arrays(self._saved()[-1], like)
 
     def save(self, state: State, *, phase: int, step: int, seconds: float) -> None:
         path = self.directory / f"step-{step:09d}"
-        if path.exists():
-            return
         description = {"phase": phase, "step": step, "seconds": seconds, "identity": self.identity}
         storage.write_stored(path, description, state)
         for old in self._saved()[:-KEPT]:

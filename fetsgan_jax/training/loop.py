@@ -4,7 +4,9 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +17,7 @@ from ml_collections import ConfigDict
 from fetsgan_jax.data.windows import Corpus
 from fetsgan_jax.errors import DivergedError
 from fetsgan_jax.methods.base import Method, Params
-from fetsgan_jax.runtime import first_copy, replicate
+from fetsgan_jax.runtime import first_copy, replicate, replicated_shapes
 from fetsgan_jax.training import logs
 from fetsgan_jax.training.checkpoints import Checkpoints
 from fetsgan_jax.training.step import (
@@ -92,29 +94,36 @@ def train(
     programs = [make_program(phase, devices) for phase in method.phases]
     init_key, *phase_keys = jax.random.split(jax.random.key(config.seed), 1 + len(programs))
 
+    shapes = jax.eval_shape(lambda c, key: method.init(key, c.draw(key[None])), corpus, init_key)
+    state_shapes = [jax.eval_shape(partial(init_state, phase), shapes) for phase in method.phases]
     if latest:
-        shapes = jax.eval_shape(lambda: init_params(method, corpus, init_key))
-        phase = method.phases[start["phase"]]
-        state = checkpoints.restore(jax.eval_shape(lambda p: init_state(phase, p), shapes))
-    else:
-        state = init_state(method.phases[0], init_params(method, corpus, init_key))
-    step = saved_step = start["step"]
-    saved_at = time.monotonic()
+        state = checkpoints.restore(state_shapes[start["phase"]])
+    shared_corpus, step, saved = replicate(corpus, devices), start["step"], dict(start)
+
+    def compiled(index: int) -> Callable:
+        state = replicated_shapes(state_shapes[index], devices)
+        return programs[index].lower(state, shared_corpus, phase_keys[index], 1).compile()
 
     def save(index: int) -> None:
-        nonlocal saved_step, saved_at
-        checkpoints.save(state, phase=index, step=step, seconds=time.monotonic() - began)
-        saved_step, saved_at = step, time.monotonic()
+        if step > saved["step"] or not (latest or step):
+            saved.update(phase=index, step=step, seconds=time.monotonic() - began)
+            checkpoints.save(state, **saved)
 
-    save(start["phase"])
-    shared_corpus = replicate(corpus, devices)
+    first = start["phase"] + bool(latest and finished(method.phases[start["phase"]], state))
+    # Compiling takes as long as training on small data, so all phases compile side by side.
+    pool = ThreadPoolExecutor()
+    ready = {index: pool.submit(compiled, index) for index in range(first, len(programs))}
+    pool.shutdown(wait=False)
+    if not latest:
+        state = init_state(method.phases[0], init_params(method, corpus, init_key))
+        save(0)
     total = sum(phase.steps for phase in method.phases)
     with (
         _stop_requests() as stop,
         logs.loss_log(workdir, resumed_at=step, every=config.train.log_every) as record,
         logs.progress_bar(total, step) as show,
     ):
-        for index in range(start["phase"], len(programs)):
+        for index, program in ready.items():
             phase = method.phases[index]
             if index > start["phase"]:
                 state = init_state(phase, result(state))
@@ -122,24 +131,27 @@ def train(
             while not finished(phase, state):
                 count, before = min(count, MAX_STEPS_PER_DISPATCH), int(state.step)
                 dispatched = time.monotonic()
-                on_devices, history = programs[index](
+                on_devices, history = program.result()(
                     on_devices, shared_corpus, phase_keys[index], count
                 )
                 state, history = first_copy((on_devices, history))
                 elapsed = time.monotonic() - dispatched
                 count = int(state.step) - before
                 history = {name: values[:count] for name, values in history.items()}
-                _require_sane(history, state.params, step, saved_step)
+                _require_sane(history, state.params, step, saved["step"])
                 record(step, history)
                 step += count
                 show(sum(p.steps for p in method.phases[:index]) + int(state.step), phase.name)
                 stopping = stop.is_set()
-                if stopping or time.monotonic() - saved_at >= config.train.checkpoint_seconds:
+                if (
+                    stopping
+                    or time.monotonic() - began - saved["seconds"]
+                    >= config.train.checkpoint_seconds
+                ):
                     save(index)
                 if stopping:
                     raise KeyboardInterrupt(f"Saved step {step}. The same command resumes.")
                 count = max(int(count * DISPATCH_SECONDS / elapsed), 1)
-        save(index)
-    finished_before = start["step"] == step
+        save(len(programs) - 1)
     params = calibrated(method, result(state), corpus, init_key)
-    return Trained(params, step, start["seconds"] if finished_before else time.monotonic() - began)
+    return Trained(params, step, saved["seconds"])

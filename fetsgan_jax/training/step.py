@@ -36,7 +36,11 @@ class State(NamedTuple):
 
 
 def init_params(method: Method, corpus: Corpus, key: jax.Array) -> Params:
-    return jax.jit(lambda corpus, key: method.init(key, corpus.draw(key[None])))(corpus, key)
+    def init(corpus: Corpus, key: jax.Array) -> Params:
+        return method.init(key, corpus.draw(key[None]))
+
+    # It runs once, so optimising it costs seconds and saves nothing.
+    return jax.jit(init, compiler_options={"xla_backend_optimization_level": 0})(corpus, key)
 
 
 def calibrated(method: Method, params: Params, corpus: Corpus, key: jax.Array) -> Params:

@@ -58,9 +58,10 @@ def test_a_crash_leaves_no_repeated_rows_in_the_log(tmp_path, monkeypatch):
 
 def test_one_compilation_per_run(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(loop, "DISPATCH_SECONDS", 0.02)  # many dispatches, of changing sizes
-    with jax.log_compiles(), caplog.at_level(logging.WARNING):
+    with caplog.at_level(logging.DEBUG, "jax"):
         fit_series(ragged_series(), tiny_config(**{"train.steps": 150}), tmp_path)
-    assert sum(m.startswith("Compiling jit(program)") for m in caplog.messages) == 1
+    sharded = [m for m in caplog.messages if m.startswith("Compiling") and "Mesh('batch'" in m]
+    assert len(sharded) == 1
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):

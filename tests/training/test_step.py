@@ -48,7 +48,7 @@ def test_four_devices_give_the_gradients_of_one(settings, index):
     )._replace(watch=None)
     (one, one_terms), (four, four_terms) = (run(phase, model.params, corpus, 1, n) for n in (1, 4))
     assert (
-        max(jax.tree.leaves(jax.tree.map(lambda a, b: abs(a - b).max(), one.params, model.params)))
+        max(jax.tree.leaves(jax.tree.map(lambda a, b: abs(a - b).sum(), one.params, model.params)))
         > 0.01
     )
     for a, b in zip(

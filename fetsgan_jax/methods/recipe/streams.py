@@ -22,7 +22,7 @@ from fetsgan_jax.networks.predictor import Channels
 
 CONTEXT = 24
 DROPOUT = 0.1
-PRIOR_ROWS = 10_000  # weight decay acts as a prior, so it is this over the number of rows
+PRIOR_ROWS = 8000  # weight decay acts as a prior, so it is this over the number of rows
 
 
 def channels_of(codec: ColumnCodec, profile: Profile) -> Channels:

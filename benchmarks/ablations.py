@@ -1,0 +1,80 @@
+"""Ways to take one part out of the default recipe, from outside it."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator
+from unittest import mock
+
+import numpy as np
+
+from fetsgan_jax import methods
+from fetsgan_jax.data import clock, order, profile, warps
+from fetsgan_jax.methods.base import Method, Update
+
+
+def _changed(change: Callable[[Method], Method]) -> contextlib.AbstractContextManager:
+    entry = methods.METHODS["default"]
+    changed = entry._replace(build=lambda *arguments: change(entry.build(*arguments)))
+    return mock.patch.dict(methods.METHODS, default=changed)
+
+
+def _phases(*names: str) -> contextlib.AbstractContextManager:
+    return _changed(lambda m: m._replace(phases=tuple(p for p in m.phases if p.name not in names)))
+
+
+def _terms(*names: str) -> contextlib.AbstractContextManager:
+    def update(u: Update) -> Update:
+        return u._replace(loss={n: 0.0 if n in names else weight for n, weight in u.loss.items()})
+
+    def change(method: Method) -> Method:
+        phases = (
+            p._replace(
+                stages=tuple(s._replace(updates=tuple(map(update, s.updates))) for s in p.stages)
+            )
+            for p in method.phases
+        )
+        return method._replace(phases=tuple(phases))
+
+    return _changed(change)
+
+
+@contextlib.contextmanager
+def _encoder() -> Iterator[None]:
+    """Codes are never learned: what is left is a plain GAN."""
+    with _phases("autoencoder", "prior"), _terms("fat", "squared_error", "latent_fooling"):
+        yield
+
+
+def _repeats() -> contextlib.AbstractContextManager:
+    measure = profile._dynamics
+    return mock.patch.object(profile, "_dynamics", lambda *given: (*measure(*given)[:3], False))
+
+
+def _calendar() -> contextlib.AbstractContextManager:
+    fit = clock.Clock.fit
+    return mock.patch.object(
+        clock.Clock, "fit", lambda *a: dataclasses.replace(fit(*a), periods=[])
+    )
+
+
+WITHOUT: dict[str, Callable[[], contextlib.AbstractContextManager]] = {
+    "nothing": contextlib.nullcontext,
+    "fat": lambda: _terms("fat"),
+    "encoder": _encoder,
+    "adversarial_phase": lambda: _phases("fetsgan"),
+    "whitening": lambda: _phases("whitening"),
+    "first_rows": lambda: _phases("first rows"),
+    "watching": lambda: _changed(
+        lambda m: m._replace(phases=tuple(p._replace(watch=None) for p in m.phases))
+    ),
+    "order": lambda: mock.patch.object(
+        order, "find_orders", lambda t: np.zeros((len(t),) * 2, bool)
+    ),
+    "atoms": lambda: mock.patch.object(warps, "MAX_ATOMS", 0),
+    "repeats": _repeats,
+    "calendar": _calendar,
+    "squared_error": lambda: _terms("squared_error"),
+    "code_divergence": lambda: _terms("code_divergence"),
+    "learned_prior": lambda: _phases("prior"),
+    "spacing": lambda: _changed(lambda method: method._replace(calibrate=None)),
+}

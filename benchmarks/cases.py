@@ -1,0 +1,67 @@
+"""The benchmark data sets, and timed training on them."""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import jax
+from jax.experimental.compilation_cache import compilation_cache
+from ml_collections import ConfigDict
+
+from fetsgan_jax import runtime
+from fetsgan_jax.config import default_config
+from fetsgan_jax.data.series import Series
+from fetsgan_jax.fitting import fit_series
+from fetsgan_jax.model import Model
+
+ENERGY = {"path": "energydata_complete.csv.gz"}
+ENERGY_6 = ENERGY | {"columns": "Appliances,lights,T1,RH_1,T2,RH_2"}
+CASES: dict[str, dict] = {
+    "stocks": {"path": "stock_data.csv"},
+    "energy28": ENERGY,
+    "energy6": ENERGY_6,
+    "energy6_long": ENERGY_6 | {"window": 100},
+    "metro": {
+        "path": "Metro_Interstate_Traffic_Volume.csv.gz",
+        "columns": "temp,rain_1h,clouds_all,traffic_volume",
+    },
+    "sines": {"builtin": "sines", "window": 100},
+    "GunPoint": {"path": "ucr/GunPoint_TRAIN.ts", "window": 150},
+    "JapaneseVowels": {"path": "ucr/JapaneseVowels_TRAIN.ts", "window": 26},
+}
+
+
+def parser(description: str) -> argparse.ArgumentParser:
+    runtime.set_up()
+    found = argparse.ArgumentParser(description=description.splitlines()[0])
+    found.add_argument("--data", type=Path, default=Path("data"), help="folder of the data sets")
+    found.add_argument("--judge", type=Path, help="a module with judge(rows, windows, times)")
+    found.add_argument("--repeats", type=int, default=10, help="runs of each GRU judge")
+    return found
+
+
+def case_config(name: str, folder: Path, base=default_config) -> ConfigDict:
+    config = base()
+    config.data.update(CASES[name])
+    if config.data.path:
+        config.data.path = str(folder / config.data.path)
+    return config
+
+
+def timed_fit(series: Series, config: ConfigDict, *, cold: bool = True) -> tuple[Model, float]:
+    """Seconds count the codec, checkpoints and, where `cold`, all compilation."""
+    with tempfile.TemporaryDirectory() as folder:
+        if cold:
+            jax.clear_caches()
+            use_cache(False)
+        start = time.perf_counter()
+        model, _ = fit_series(series, config, Path(folder))
+        seconds = time.perf_counter() - start
+    use_cache(True)
+    return model, seconds
+
+
+def use_cache(enabled: bool) -> None:
+    jax.config.update("jax_enable_compilation_cache", enabled)
+    compilation_cache.reset_cache()  # JAX reads the setting once

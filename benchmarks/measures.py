@@ -1,0 +1,176 @@
+"""What the benchmarks score. Nothing here is seen in training."""
+
+import runpy
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import RidgeClassifierCV
+from sklearn.metrics import pairwise_distances
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+
+from fetsgan_jax.data.scaling import RangeCodec
+from fetsgan_jax.data.series import Series
+from fetsgan_jax.data.sources import sines
+from fetsgan_jax.data.ucr import read_ts
+from fetsgan_jax.data.windows import real_windows
+from fetsgan_jax.evaluation import judges
+from fetsgan_jax.evaluation.health import ks_distance
+from fetsgan_jax.evaluation.scores import repeated
+from fetsgan_jax.model import Model
+
+SAMPLES = 4096
+Scores = dict[str, float]
+
+
+def discriminative(
+    series: Series, samples: np.ndarray, repeats: int, paper_steps: int = 0
+) -> float:
+    """The common protocol's score, or the paper's with a judge of `paper_steps`."""
+    real = real_windows(series, samples.shape[1], at_most=len(samples))
+    return _judged(series, real, samples[: len(real)], repeats, paper_steps)
+
+
+def floor(series: Series, window: int, repeats: int, paper_steps: int = 0) -> float:
+    """The same score between two random halves of the real windows."""
+    halves = np.array_split(real_windows(series, window, at_most=2 * SAMPLES), 2)
+    return _judged(series, *halves, repeats, paper_steps)
+
+
+def _judged(series: Series, a: np.ndarray, b: np.ndarray, repeats: int, paper_steps: int) -> float:
+    a, b = map(RangeCodec.fit(series).encode, (a, b))
+    judge = judges.paper_judge(paper_steps)
+    if not paper_steps:
+        a, b, judge = (a + 1) / 2, (b + 1) / 2, judges.common_judge(a.shape[-1])
+    score = partial(judges.discriminative_score, judge=judge)
+    return float(repeated(score, a, b, repeats=repeats).mean())
+
+
+def window_scores(series: Series, samples: np.ndarray, judge: Path | None) -> Scores:
+    real = real_windows(series, samples.shape[1], at_most=SAMPLES)
+    steps = zip(np.diff(real, axis=1).T, np.diff(samples, axis=1).T, strict=True)
+    scores = {"step_ks": np.mean([ks_distance(a.round(6), b.round(6)) for a, b in steps])}
+    if judge:
+        times = None if series.times is None else pd.Series(series.times)
+        scores |= runpy.run_path(str(judge))["judge"](series.values, samples.astype(float), times)
+    return scores
+
+
+def long_run_scores(series: Series, model: Model) -> Scores:
+    """32 series of 100 windows each, and how fast windows are sampled."""
+    window, real = model.config.data.window, series.values
+    start = None if series.times is None else series.times[0].astype("datetime64[D]")
+    paths = model.sample(32, 100 * window, start=start)
+    moves = np.abs(np.diff(model.codec.encode(paths), axis=1))
+    at_seams = moves[:, window - 1 :: window].mean((0, 1))
+    scores = {
+        "long_outside_range": np.mean((paths < real.min(0)) | (paths > real.max(0))),
+        "seam_ratio": np.mean(at_seams / moves.mean((0, 1))),
+    }
+    if start is not None:
+        step = np.timedelta64(int(model.clock.step), "s")
+        hours = pd.DatetimeIndex(start + step * np.arange(100 * window)).hour
+        ours = pd.DataFrame(paths.mean(0)).groupby(hours).mean()
+        theirs = pd.DataFrame(real).groupby(pd.DatetimeIndex(series.times).hour).mean()
+        column = (theirs.std() / real.std(0)).idxmax()  # the one with the strongest daily cycle
+        scores["daily_cycle_corr"] = ours[column].corr(theirs[column])
+    count, began = 12_000_000 // (window * real.shape[1]), time.perf_counter()
+    model.sample(count)
+    return scores | {"windows_per_s": count / (time.perf_counter() - began)}
+
+
+def reconstruction_ratio(series: Series, model: Model) -> float:
+    """Mean absolute error with each window's own code, over that with another window's."""
+    real = real_windows(series, model.config.data.window, at_most=1024)
+    z, spread = model.encode(real), series.values.std(0)
+    own, other = (np.abs((model.decode(c) - real) / spread).mean() for c in (z, np.roll(z, 1, 0)))
+    return own / other
+
+
+def fit_sines(x: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Least-squares frequency, amplitude and phase of each row, and the variance explained."""
+    frequencies, rows = np.arange(0.3, 12, 0.01), np.arange(len(x))
+    angles = 2 * np.pi * frequencies[:, None] * np.arange(x.shape[1]) / x.shape[1]
+    bases, mixes = np.linalg.qr(np.stack([np.sin(angles), np.cos(angles)], -1))
+    coordinates = np.tensordot(x, bases, (1, 1))
+    energy = np.square(coordinates).sum(-1)
+    best = energy.argmax(1)
+    sin, cos = np.linalg.solve(mixes[best], coordinates[rows, best, :, None])[..., 0].T
+    explained = 1 - (np.square(x).sum(1) - energy[rows, best]) / (x.var(1) * x.shape[1])
+    return frequencies[best], np.hypot(sin, cos), np.arctan2(cos, sin) % (2 * np.pi), explained
+
+
+def sine_scores(samples: np.ndarray) -> Scores:
+    *ours, explained = fit_sines(samples[..., 0])
+    fresh = fit_sines(sines(10_000, seed=1)[..., 0])
+    names = ("frequency_ks", "amplitude_ks", "phase_ks")
+    scores = {
+        n: stats.ks_2samp(a, b).statistic for n, a, b in zip(names, ours, fresh, strict=False)
+    }
+    return scores | {"median_explained": np.median(explained)}
+
+
+def anchor_share(model: Model) -> float:
+    """The worst share, over frequencies 2, 5 and 8, of nearby samples within 1 of theirs."""
+    anchors = np.repeat([2, 5, 8], 500)
+    z = model.encode(np.sin(2 * np.pi * anchors[:, None] * np.arange(100) / 100)[..., None])
+    near = model.decode(z + np.random.default_rng(0).normal(0, 0.1, z.shape))
+    return (np.abs(fit_sines(near[..., 0])[0] - anchors) <= 1).reshape(3, -1).mean(1).min()
+
+
+def _stretched(entities: list[np.ndarray], steps: int) -> np.ndarray:
+    """Each entity interpolated to `steps`, as [count, channels, steps]."""
+    grid = partial(np.linspace, 0, 1)
+    kept = (x[~np.isnan(x[:, 0])] for x in entities)
+    return np.array([[np.interp(grid(steps), grid(len(x)), c) for c in x.T] for x in kept])
+
+
+def _random_convolutions(x: np.ndarray) -> np.ndarray:
+    """Features in the manner of ROCKET (Dempster et al., 2020), from [count, channels, steps]."""
+    rng, features = np.random.default_rng(0), []
+    for dilation in (d for d in (1, 2, 4, 8, 16) if 8 * d < x.shape[2]):
+        kernels = rng.normal(size=(x.shape[1], 9, 200))
+        spans = np.lib.stride_tricks.sliding_window_view(x, 8 * dilation + 1, 2)[..., ::dilation]
+        responses = np.tensordot(spans, kernels - kernels.mean(1, keepdims=True), ((1, 3), (0, 1)))
+        features += [(responses > rng.uniform(-1, 1, 200)).mean(1), responses.max(1)]
+    return np.hstack(features)
+
+
+def class_scores(series: Series, model: Model, seed: int) -> Scores:
+    """Test accuracy of three classifiers trained on real and on synthetic series."""
+    steps, path = model.config.data.window, model.config.data.path
+    test = read_ts(Path(path.replace("_TRAIN", "_TEST")))
+    real, unseen = (_stretched(np.split(s.values, s.bounds[1:-1]), steps) for s in (series, test))
+    classes = model.conditions.categories["label"]
+    each = 1000 // len(classes)
+    drawn = [
+        x for i, c in enumerate(classes) for x in model.sample(each, given={"label": c}, seed=i)
+    ]
+    fake = _stretched(drawn, steps)
+    flat = FunctionTransformer(lambda x: x.reshape(len(x), -1))
+    classifiers = {
+        "forest": make_pipeline(flat, RandomForestClassifier(random_state=seed)),
+        "1nn": make_pipeline(flat, KNeighborsClassifier(1)),
+        "rocket": make_pipeline(
+            FunctionTransformer(_random_convolutions),
+            StandardScaler(),
+            RidgeClassifierCV(np.logspace(-1, 4, 8)),
+        ),
+    }
+    sets = {"real": (real, series.static["label"]), "synthetic": (fake, np.repeat(classes, each))}
+    scores = {
+        f"{name}_{source}": classifier.fit(*data).score(unseen, test.static["label"])
+        for name, classifier in classifiers.items()
+        for source, data in sets.items()
+    }
+    ours, theirs = (
+        np.median(pairwise_distances(flat.transform(x), flat.transform(real)).min(1))
+        for x in (fake, unseen)
+    )
+    return scores | {"distance_ratio": ours / theirs}

@@ -1,0 +1,69 @@
+"""The default recipe's training time and scores on each data set, over several seeds.
+
+    python benchmarks/quality.py --data FOLDER [CASE ...] [--seeds 3] [--without PART ...]
+
+Each seed's line is followed by the medians. `--without` repeats it all with a part taken out.
+"""
+
+import argparse
+
+import cases
+import measures
+import pandas as pd
+from ablations import WITHOUT
+
+from fetsgan_jax.data.series import Series
+from fetsgan_jax.data.sources import load_series
+from fetsgan_jax.model import Model
+
+GRU_JUDGED = {"stocks": 0, "energy28": 0, "energy6_long": 1000}  # steps of the paper's judge
+
+
+def score(name: str, series: Series, model: Model, options: argparse.Namespace) -> measures.Scores:
+    if series.static:
+        return measures.class_scores(series, model, model.config.seed)
+    samples = model.sample(measures.SAMPLES, seed=model.config.seed)
+    if name == "sines":
+        return measures.sine_scores(samples) | {"anchor_share": measures.anchor_share(model)}
+    judge = options.judge if samples[0].size < 500 else None  # its features grow with the square
+    scores = measures.window_scores(series, samples, judge)
+    if name in GRU_JUDGED and options.repeats:
+        scores["discriminative"] = measures.discriminative(
+            series, samples, options.repeats, GRU_JUDGED[name]
+        )
+    if name == "stocks":
+        scores["reconstruction_ratio"] = measures.reconstruction_ratio(series, model)
+    return scores if options.quick else scores | measures.long_run_scores(series, model)
+
+
+def show(label: str, scores: measures.Scores) -> None:
+    print(
+        f"{label}:", ", ".join(f"{name} {value:.4g}" for name, value in scores.items()), flush=True
+    )
+
+
+def main() -> None:
+    parser = cases.parser(__doc__)
+    parser.add_argument("cases", nargs="*", default=list(cases.CASES))
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--without", nargs="+", default=["nothing"], choices=list(WITHOUT))
+    parser.add_argument("--quick", action="store_true", help="cached compilation, no long series")
+    options = parser.parse_args()
+    for name in options.cases:
+        config = cases.case_config(name, options.data)
+        series = load_series(config.data)
+        for part in options.without:
+            runs, label = [], name if part == "nothing" else f"{name} without {part}"
+            for config.seed in range(options.seeds):
+                with WITHOUT[part]():
+                    model, seconds = cases.timed_fit(series, config, cold=not options.quick)
+                    runs.append({"seconds": seconds} | score(name, series, model, options))
+                show(f"{label}, seed {config.seed}", runs[-1])
+            show(f"{label}, median", pd.DataFrame(runs).median().to_dict())
+        if name in GRU_JUDGED and options.repeats:
+            found = measures.floor(series, config.data.window, options.repeats, GRU_JUDGED[name])
+            show(f"{name}, real against real", {"discriminative": found})
+
+
+if __name__ == "__main__":
+    main()
