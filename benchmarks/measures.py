@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from fetsgan_jax.data.scaling import RangeCodec
-from fetsgan_jax.data.series import Series
+from fetsgan_jax.data.series import Series, bounds_of
 from fetsgan_jax.data.sources import sines
 from fetsgan_jax.data.ucr import read_ts
 from fetsgan_jax.data.windows import real_windows
@@ -41,6 +41,28 @@ def floor(series: Series, window: int, repeats: int, paper_steps: int = 0) -> fl
     """The same score between two random halves of the real windows."""
     halves = np.array_split(real_windows(series, window, at_most=2 * SAMPLES), 2)
     return _judged(series, *halves, repeats, paper_steps)
+
+
+def purged(series: Series, samples: np.ndarray, repeats: int, paper_steps: int) -> float:
+    """The paper's score, tested on stretches of time that the judge has not seen."""
+    window, scale = samples.shape[1], RangeCodec.fit(series)
+    tested = np.arange(len(series.values)) * 25 // len(series.values) % 5 == 2
+    bounds = np.r_[0, np.flatnonzero(np.diff(tested)) + 1, len(tested)]
+    runs = np.split(series.values, bounds[1:-1])
+    real = [
+        real_windows(
+            Series(
+                np.concatenate(part), series.columns, bounds_of(np.array([len(x) for x in part]))
+            ),
+            window,
+            at_most=count,
+        )
+        for part, count in ((runs[::2], SAMPLES * 4 // 5), (runs[1::2], SAMPLES // 5))
+    ]
+    fake = np.split(samples, [len(real[0])])
+    score = partial(judges.held_out_score, judge=judges.paper_judge(paper_steps))
+    real, fake = ([scale.encode(x) for x in parts] for parts in (real, fake))
+    return float(repeated(score, real, fake, repeats=repeats).mean())
 
 
 def _judged(series: Series, a: np.ndarray, b: np.ndarray, repeats: int, paper_steps: int) -> float:

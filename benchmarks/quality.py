@@ -31,6 +31,8 @@ def score(name: str, series: Series, model: Model, options: argparse.Namespace) 
         scores["discriminative"] = measures.discriminative(
             series, samples, options.repeats, GRU_JUDGED[name]
         )
+        if GRU_JUDGED[name]:
+            scores["purged"] = measures.purged(series, samples, options.repeats, GRU_JUDGED[name])
     if name == "stocks":
         scores["reconstruction_ratio"] = measures.reconstruction_ratio(series, model)
     return scores if options.quick else scores | measures.long_run_scores(series, model)

@@ -22,7 +22,7 @@ from fetsgan_jax.storage import write_json
 def run_experiment(config: ConfigDict, workdir: Path) -> dict[str, Any]:
     """Returns what it writes to `metrics.json`."""
     settings.check(config)
-    if workdir.exists() and not (workdir / "checkpoints").is_dir():
+    if workdir.exists() and not any(workdir.glob("checkpoints/step-*/description.json")):
         outputs = ("model", "samples.npy", "samples.png", "metrics.json", "losses.csv")
         if workdir.is_file() or any((workdir / name).exists() for name in outputs):
             raise InputError(f"A run would overwrite files at {workdir}. Choose another --workdir.")

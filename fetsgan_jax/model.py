@@ -52,7 +52,7 @@ class Model:
         length: int | None = None,
         *,
         given: Given = None,
-        after: np.ndarray | None = None,
+        after: Any = None,
         start: Any = None,
         seed: int = 0,
     ) -> np.ndarray:
@@ -77,7 +77,8 @@ class Model:
             origins = self.clock.origins_for(count, rng, start)
         else:
             origins = np.full(count, self.clock.origin_after(len(after), start))
-            context = np.repeat(self._encoded(np.asarray(after)[None, -memory:]), count, axis=0)
+            rows = after[list(self.columns)] if hasattr(after, "columns") else after
+            context = np.repeat(self._encoded(np.asarray(rows)[None, -memory:]), count, axis=0)
         parts = []
         for first in range(0, length or window, window):
             if context.size:  # always as many rows, so that one program serves
@@ -215,8 +216,8 @@ class Model:
             encoded = self.codec.encode(values)
         if (~np.isfinite(encoded).all(-1) & ~np.isnan(values).all(-1)).any():
             raise InputError(
-                "A row has a missing value, or one that is not positive in a column that always "
-                "was. Correct or remove it."
+                "A row has a missing value, or breaks a sign or an order between columns that the "
+                "training data kept. Correct or remove it."
             )
         return encoded
 

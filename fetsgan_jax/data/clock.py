@@ -32,10 +32,12 @@ class Clock:
             seconds = to_seconds(series.times)
             steps = np.diff(seconds)[series.follows]
             step, span = float(np.median(steps)), np.ptp(seconds)
-            if np.mean(np.isclose(steps, step, rtol=1e-3)) > 0.7:
-                weekdays = np.is_busday(series.times.astype("datetime64[D]")).all()
+            weekdays = bool(step == DAY and np.is_busday(series.times.astype("M8[D]")).all())
+            # Gaps have split a long series already, but an entity keeps its own.
+            on_the_beat = np.mean(np.isclose(steps, step, rtol=1e-3))
+            if on_the_beat > (0.98 if series.entities and not weekdays else 0.7):
                 periods = [p for p in CALENDAR_CYCLES if 2 * step <= p <= span / 3]
-                clock = cls(True, step, bool(step == DAY and weekdays), periods, life=clock.life)
+                clock = cls(True, step, weekdays, periods, life=clock.life)
         if not clock.dated and not series.entities:
             clock = dataclasses.replace(clock, periods=_row_cycle(series.values))
         moments = clock.moments_of(series)[series.bounds[:-1] if clock.life else slice(None)]

@@ -15,7 +15,7 @@ class Profile:
     windows: int
     persistence: list[float]  # the share of each channel's value that the next row keeps
     step_sizes: list[float]  # its mean departure from that, where it changes
-    step_limits: list[float]  # a little above its largest changes
+    step_limits: list[list[float]]  # down and up: a little above its largest changes
     repeats: list[bool]  # whether it keeps its value often enough to model that
     # The share of the changes' variance in a few principal components; 0 unless windows are whole
     # entities. Noise and random walks give about a sixth or less.
@@ -29,17 +29,19 @@ class Profile:
         return cls(len(encoded), windows, persistence, sizes, limits, repeats, compressible)
 
 
-def _dynamics(channel: np.ndarray, follows: np.ndarray) -> tuple[float, float, float, bool]:
+def _dynamics(channel: np.ndarray, follows: np.ndarray) -> tuple[float, float, list[float], bool]:
     before, after = channel[:-1][follows], channel[1:][follows]
     moved = before != after
     if not moved.any():
-        return 1.0, 1.0, 1.0, True
+        return 1.0, 1.0, [0.0, 0.0], True
     before, after = before[moved], after[moved]
     persistence = float(np.clip(before @ after / max(before @ before, 1e-12), 0, 1))
     persistence = 1.0 if persistence > 0.9 else persistence
     limit = 1.5 * float(np.quantile(np.abs(after - before), 0.9995, method="higher"))
     size = float(np.abs(after - persistence * before).clip(1e-9, limit).mean())
-    return persistence, size, limit, bool(moved.mean() < 0.99)
+    # A meter that has only ever risen must not fall.
+    limits = [limit * bool(way.any() or len(way) < 50) for way in (after < before, after > before)]
+    return persistence, size, limits, bool(moved.mean() < 0.99)
 
 
 def _compressible(series: Series, encoded: np.ndarray) -> float:

@@ -36,7 +36,7 @@ def load_series(data: ConfigDict) -> Series:
             raise InputError(f"There is no data file at {path}. Check config.data.path.")
         if path.suffix.lower() == ".ts":
             return read_ts(path)
-        table = read_table(path)
+        table = read_table(path, text=(data.id, *_names(data.static)))
     elif data.builtin == "sines":
         return Series.from_array(sines(steps=data.window))
     elif data.builtin == "google":

@@ -10,12 +10,23 @@ from fetsgan_jax.data.series import Series
 from fetsgan_jax.errors import InputError
 
 MAX_STATIC_VALUES = 64
-CSV_FORM = "Save it as comma-separated UTF-8 text with the column names on its first line."
+SEPARATORS = ",;\t|"
+CSV_FORM = "Save it as UTF-8 CSV with the column names on its first line."
 
 
-def read_table(path: Path) -> pd.DataFrame:
+def read_table(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:
+    """Columns in `text` stay as they are typed, so that the ids 7 and 007 remain two."""
     try:
-        table = pd.read_csv(path, skipinitialspace=True, float_precision="round_trip")
+        header = "".join(pd.read_csv(path, sep="\a", nrows=0).columns)  # the line, unsplit
+        separator = max(SEPARATORS, key=header.count)
+        table = pd.read_csv(
+            path,
+            sep=separator,
+            dtype=dict.fromkeys(text, str),
+            keep_default_na=False,
+            na_values=[""],
+            skipinitialspace=True,
+        )
     except (ValueError, OSError, EOFError) as error:
         raise InputError(f"Cannot read {path}: {str(error).strip()}. {CSV_FORM}") from error
     table = table.rename(columns=str.strip)
@@ -25,8 +36,6 @@ def read_table(path: Path) -> pd.DataFrame:
         raise InputError(f"The first line of {path} does not name every column. {CSV_FORM}")
     if pd.to_numeric(table.columns, errors="coerce").notna().all():
         raise InputError(f"The first line of {path} holds numbers, not names. {CSV_FORM}")
-    if table.columns.str.contains("[;\t|]").any():
-        raise InputError(f"{path} has another separator than the comma. {CSV_FORM}")
     return table.loc[:, ~unnamed].dropna(how="all")
 
 
@@ -75,6 +84,8 @@ def to_series(
         breaks = _gaps(times)
         if breaks.any():
             notes.append(f"Windows avoid the {breaks.sum():,} gaps in time.")
+    elif times is not None and (gaps := np.sum(_gaps(times) & ~breaks)):
+        notes.append(f"Entities are kept whole across {gaps:,} gaps in time.")
     bounds = np.concatenate([[0], np.flatnonzero(breaks) + 1, [len(table)]])
     return Series(
         values=np.stack([_numbers(table[name]) for name in columns], axis=1),
@@ -119,16 +130,21 @@ def _entities(column: pd.Series) -> np.ndarray:
 
 
 def _is_time(column: pd.Series) -> bool:
-    return bool(pd.Series([str(column.iloc[0])]).str.match(r"\d{4}-\d\d-\d\d").all())
+    return bool(pd.Series([str(column.iloc[0])]).str.match(r"\d{4}[-/]\d\d[-/]\d\d").all())
 
 
 def _times(column: pd.Series) -> np.ndarray:
     """Numbers as they are; dates in ISO form alone, where day and month cannot be confused."""
-    if pd.api.types.is_numeric_dtype(column):
+    if pd.api.types.is_integer_dtype(column):
+        if not column.between(19000101, 21001231).all():
+            return column.to_numpy()
+    elif pd.api.types.is_numeric_dtype(column):
         return _numbers(column)
-    times = pd.to_datetime(column, format="ISO8601", errors="coerce", utc=True)
+    # Daily and weekly cycles follow the local clock, so a zone's offset is dropped.
+    local = column.astype(str).str.replace(r"(:\d\d[.\d]*) ?(Z|[+-][\d:]+)$", r"\1", regex=True)
+    times = pd.to_datetime(local, format="ISO8601", errors="coerce")
     _refuse(column, times.isna().to_numpy(), "a time", "Write it like 2024-01-31 17:30:00.")
-    return times.dt.tz_localize(None).to_numpy("datetime64[us]")
+    return times.to_numpy("datetime64[us]")
 
 
 def _gaps(times: np.ndarray) -> np.ndarray:
@@ -138,7 +154,7 @@ def _gaps(times: np.ndarray) -> np.ndarray:
         return steps > 0
     usual = np.median(steps)
     daily = times.dtype.kind == "M" and usual == 86400e6
-    regular = np.mean(steps == usual) > 0.9 and not daily
+    regular = np.mean(np.isclose(steps, usual)) > 0.9 and not daily
     return steps > (1.5 if regular else 10) * usual
 
 

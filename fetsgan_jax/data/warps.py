@@ -10,7 +10,7 @@ from statistics import NormalDist
 import numpy as np
 
 MAX_ATOMS = 511
-MIN_ATOM_COUNT, MIN_ATOM_SHARE = 5, 5e-4
+MIN_ATOM_COUNT, MIN_ATOM_VISITS, MIN_ATOM_SHARE = 5, 3, 5e-4
 FAR = 1e3  # the outermost knots continue the map this many ranges beyond the data
 DICKEY_FULLER_1_PERCENT = -3.43
 
@@ -38,13 +38,16 @@ class Warp:
         values = np.log(values) if log else values
         moves = np.abs(np.diff(values)[follows])
         stride = np.median(moves[moves > 0]) / _spread(values) if moves.any() else 0
-        trending = bool(stride < 0.15 and follows.mean() > 0.99 and _has_unit_root(values, follows))
+        trending = bool(stride < 0.15 and _wanders(values, follows))
 
         levels, counts = np.unique(values, return_counts=True)
         upper = np.cumsum(counts) / len(values)
         lower = upper - counts / len(values)
         middle = (lower + upper) / 2
         is_atom = counts >= max(MIN_ATOM_COUNT, MIN_ATOM_SHARE * len(values))
+        # A value that one entity merely keeps is that entity's secret, and is not stored.
+        arrivals = np.searchsorted(levels, values[np.r_[True, ~follows | (np.diff(values) != 0)]])
+        is_atom &= (np.bincount(arrivals) >= MIN_ATOM_VISITS) | (counts > 0.2 * len(values))
         is_atom[np.argsort(-counts, kind="stable")[MAX_ATOMS:]] = False
         if trending and counts[is_atom].sum() < 0.2 * len(values):
             is_atom[:] = False  # a price that happened to recur
@@ -59,7 +62,7 @@ class Warp:
 
         points = guide[~is_atom[guide]]
         if not is_atom.any() and not jumpy:
-            points = guide[[0, -1]]
+            points = guide[np.array([0, -1])]
         ranks = np.concatenate([lower[is_atom], upper[is_atom], middle[points]])
         knots = np.concatenate([levels[is_atom], levels[is_atom], levels[points]])
         # Both rise together, so sorting each keeps the pairs.
@@ -76,7 +79,7 @@ class Warp:
     def cells(self) -> np.ndarray:
         """Each atom's lower and upper edge, [atoms, 2]."""
         first = np.flatnonzero(np.diff(self.knots) == 0)
-        return np.array(self.warped)[first[:, None] + [0, 1]]
+        return np.array(self.warped)[np.stack([first, first + 1], 1)]
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Atoms go to the middle of their cells."""
@@ -114,14 +117,24 @@ def _steps_grow_with_level(values: np.ndarray, follows: np.ndarray) -> bool:
     high = level > np.median(level) if len(level) else level > 0
     if not high.any() or not moves[~high].any():
         return False
-    # A positive random walk would cross zero on its own scale.
-    if follows.mean() > 0.99 and _has_unit_root(values, follows):
-        return True
     level_ratio = level[high].mean() / level[~high].mean()
     grows = moves[high].mean() > np.sqrt(level_ratio) * moves[~high].mean()
-    # Where values fade towards zero, logarithms would blow up what is negligible.
     relative = np.abs(np.diff(np.log(values)))[follows]
-    return bool(grows and relative[~high].mean() < 2 * relative[high].mean())
+    alike = relative[~high].mean() < 2 * relative[high].mean()
+    # A positive random walk would cross zero on its own scale, so one sign is enough for it.
+    # Elsewhere values may fade towards zero, and logarithms would blow up what is negligible.
+    return bool(grows or alike if _wanders(values, follows) else grows and alike)
+
+
+def _wanders(values: np.ndarray, follows: np.ndarray) -> bool:
+    """Whether a long series has no range of its own: no floor, ceiling, season or pull back."""
+    if follows.mean() <= 0.99:
+        return False
+    resting = max(np.sum(values == values.min()), np.sum(values == values.max()))
+    low, high = np.quantile(values, [0.2, 0.8])
+    swings = np.count_nonzero(np.diff(values[(values <= low) | (values >= high)] >= high))
+    free = bool(resting < max(0.02 * len(values), 5) and swings < 5)
+    return free and _has_unit_root(values, follows)
 
 
 def _has_unit_root(values: np.ndarray, follows: np.ndarray) -> bool:

@@ -3,7 +3,7 @@
 Sets are [count, steps, channels], already scaled, with NaN padding after shorter sequences.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -51,20 +51,34 @@ def _train(loss: Callable[[Any, jax.Array], jax.Array], params: Any, keys: jax.A
 
 
 @partial(jax.jit, static_argnames="judge")
-@jax.default_matmul_precision("highest")
 def discriminative_score(
     key: jax.Array, real: jax.Array, synthetic: jax.Array, *, judge: Judge
 ) -> jax.Array:
-    """|accuracy - 0.5| of a classifier, on a random fifth that it did not see. 0 is ideal.
+    """`held_out_score` on a random fifth of each set, as published scores are.
 
-    The two sets count equally, whatever their sizes.
+    Where real windows overlap, the judge has seen most of each test window, and earns a score by
+    recognising them.
     """
-    init_key, train_key, *split_keys = jax.random.split(key, 4)
-    network = StepReadout(judge.width, judge.layers)
-    (real_train, real_test), (fake_train, fake_test) = (
+    key, *split_keys = jax.random.split(key, 3)
+    real_parts, synthetic_parts = (
         jnp.split(x[jax.random.permutation(key, len(x))], [int(TRAIN_SHARE * len(x))])
         for key, x in zip(split_keys, (real, synthetic), strict=True)
     )
+    return held_out_score(key, real_parts, synthetic_parts, judge=judge)
+
+
+@partial(jax.jit, static_argnames="judge")
+@jax.default_matmul_precision("highest")
+def held_out_score(
+    key: jax.Array, real: Sequence[jax.Array], synthetic: Sequence[jax.Array], *, judge: Judge
+) -> jax.Array:
+    """|accuracy - 0.5| of a classifier; 0 is ideal. Each set is a training part and a test part.
+
+    The two sets count equally, whatever their sizes.
+    """
+    init_key, train_key = jax.random.split(key)
+    network = StepReadout(judge.width, judge.layers)
+    (real_train, real_test), (fake_train, fake_test) = real, synthetic
 
     def logits(params: Any, sequences: jax.Array) -> jax.Array:
         values, mask = _unpad(sequences)
@@ -78,7 +92,7 @@ def discriminative_score(
         return optax.sigmoid_binary_cross_entropy(logits(params, batch), is_real).mean()
 
     params = _train(
-        loss, network.init(init_key, real[:1]), jax.random.split(train_key, judge.steps)
+        loss, network.init(init_key, real_train[:1]), jax.random.split(train_key, judge.steps)
     )
     accuracy = (
         (logits(params, real_test) > 0).mean() + (logits(params, fake_test) <= 0).mean()

@@ -12,7 +12,7 @@ from fetsgan_jax.evaluation import judges
 
 
 def repeated(
-    evaluator: Callable, first: np.ndarray, second: np.ndarray, *, repeats: int, seed: int = 0
+    evaluator: Callable, first: Any, second: Any, *, repeats: int, seed: int = 0
 ) -> np.ndarray:
     """`evaluator(key, first, second)` for `repeats` keys, shared out over the local devices."""
     devices = jax.local_devices()[:repeats]

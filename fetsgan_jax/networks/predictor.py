@@ -32,7 +32,7 @@ class Channels(NamedTuple):
 
     persistence: jax.Array  # a change is the value less this share of the one before
     step: jax.Array  # the size of a typical change, which is the unit of changes
-    step_limit: jax.Array
+    step_limits: jax.Array  # [channels, 2], down and up
     low: jax.Array
     high: jax.Array
     trending: jax.Array  # whether values may pass `low` and `high`
@@ -44,7 +44,7 @@ class Channels(NamedTuple):
         """Continuous channels within +-`bound`."""
         ones, no = jnp.ones(count), jnp.zeros(count, bool)
         cells = jnp.full((count, 1, 2), jnp.inf)
-        return cls(0 * ones, ones, ones, -bound * ones, bound * ones, no, no, cells)
+        return cls(0 * ones, ones, jnp.ones((count, 2)), -bound * ones, bound * ones, no, no, cells)
 
 
 class Past(NamedTuple):
@@ -89,9 +89,8 @@ def _step_range(facts: Channels, previous: jax.Array) -> tuple[jax.Array, jax.Ar
     """A series that was handed over outside the range may find its own way back."""
     low = jnp.where(facts.trending, -jnp.inf, jnp.minimum(facts.low, previous))
     high = jnp.where(facts.trending, jnp.inf, jnp.maximum(facts.high, previous))
-    return jnp.maximum(low, previous - facts.step_limit), jnp.minimum(
-        high, previous + facts.step_limit
-    )
+    fall, rise = facts.step_limits
+    return jnp.maximum(low, previous - fall), jnp.minimum(high, previous + rise)
 
 
 def sweep(

@@ -193,7 +193,7 @@ def check_shares(batch_size: int, devices: int) -> None:
         )
 
 
-def make_program(phase: Phase, devices: list[jax.Device]) -> Callable:
+def make_program(phase: Phase, devices: list[jax.Device]) -> Any:
     """`program(state, corpus, key, count)` makes `count` steps on replicated state and corpus.
 
     It stops early where the phase finishes. It returns the state, and each term at each step made,

@@ -78,6 +78,22 @@ def test_a_price_may_leave_its_range_and_a_stationary_series_may_not():
     assert warps[0].log
 
 
+def test_a_meter_trends_on_its_own_scale_and_a_season_does_not_trend():
+    rng = np.random.default_rng(0)
+    humidity = 60 + 30 * np.sin(2 * np.pi * np.arange(1000) / 365) + rng.normal(0, 1, 1000)
+    meter, season = ColumnCodec.fit(
+        Series.from_array(np.c_[1 + rng.poisson(5, 1000).cumsum(), humidity])
+    ).warps
+    assert (meter.trending, meter.log, season.trending) == (True, False, False)
+
+
+def test_a_value_that_one_entity_keeps_is_not_stored():
+    rng = np.random.default_rng(0)
+    salaries = rng.uniform(3e4, 9e4, 50)
+    codec = ColumnCodec.fit(Series.from_array(np.tile(salaries[:, None, None], (1, 20, 1))))
+    assert np.isin(salaries, codec.warps[0].knots).sum() == 2  # the least and the greatest
+
+
 def test_a_whole_cell_decodes_to_exactly_zero():
     rng = np.random.default_rng(0)
     codec = ColumnCodec.fit(Series.from_array(KINDS["rain"](rng, 4000)[:, None]))

@@ -8,7 +8,7 @@ from fetsgan_jax.errors import InputError
 
 def read(tmp_path, text, **roles):
     (path := tmp_path / "data.csv").write_text(text, encoding="utf-8")
-    return to_series(read_table(path), **roles)
+    return to_series(read_table(path, text=("who", "site")), **roles)
 
 
 def test_rows_are_put_in_time_order_and_repeats_are_counted(tmp_path):
@@ -17,6 +17,19 @@ def test_rows_are_put_in_time_order_and_repeats_are_counted(tmp_path):
     assert series.columns == ("x",)
     assert series.values[:, 0].tolist() == [1, 2, 3]
     assert "1 rows that repeat" in " ".join(series.notes)
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_separators(tmp_path, separator):
+    assert read(tmp_path, '"a","b"\n1,2.5\n'.replace(",", separator)).values.tolist() == [[1, 2.5]]
+
+
+@pytest.mark.parametrize(
+    "day", ["2024-01-{}", "202401{}", "2024/01/{}", "2024-01-{} 00:00:00+01:00"]
+)
+def test_date_spellings(tmp_path, day):
+    series = read(tmp_path, f"t,x\n{day.format(31)},2\n{day.format(30)},1\n", time="t")
+    np.testing.assert_array_equal(series.times, np.array(["2024-01-30", "2024-01-31"], "M8[us]"))
 
 
 def test_a_missing_hour_is_a_gap_and_a_weekend_is_not(tmp_path):
@@ -32,16 +45,16 @@ def test_a_missing_hour_is_a_gap_and_a_weekend_is_not(tmp_path):
 
 
 def test_interleaved_entities_and_their_static_values(tmp_path):
-    series = read(tmp_path, "who,site,x\na,N,1\nb,S,5\na,N,2\n", id="who", static=("site",))
+    series = read(tmp_path, "who,site,x\n7,NA,1\n007,S,5\n7,NA,2\n", id="who", static=("site",))
     assert series.values[:, 0].tolist() == [1, 2, 5]
     assert series.lengths.tolist() == [2, 1]
-    assert series.static["site"].tolist() == ["N", "S"]
+    assert series.static["site"].tolist() == ["NA", "S"]
 
 
 @pytest.mark.parametrize(
     ("text", "roles", "message"),
     [
-        ("a;b\n1;2\n", {}, "separator"),
+        ("a;b\n1;2,5\n", {}, "'2,5'"),
         ("1,2\n3,4\n", {}, "numbers, not names"),
         ("Title\na,b\n1,2\n", {}, "first line"),
         ("", {}, "Cannot read"),

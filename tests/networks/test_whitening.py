@@ -66,6 +66,17 @@ def test_colouring_inverts_whitening_with_atoms_and_repeats():
     np.testing.assert_allclose(colour(innovations), values, atol=2e-3)
 
 
+def test_a_channel_with_no_room_to_fall_only_rises():
+    channels = Channels.plain(1, 3.0)._replace(
+        step_limits=jnp.array([[0.0, 1]]), persistence=jnp.ones(1)
+    )
+    f = whitening.Filter(channels, *whitening.init(jax.random.key(0), channels, 0))
+    x = jnp.array(RNG.normal(size=(50, 8, 1)))
+    steps = np.diff(whitening.colour(f, x, x[..., :0], x[:, :0], x[:, :0, 0] > 0), axis=1)
+    assert steps.min() >= 0
+    assert steps.mean() > 0.1
+
+
 def test_imposing_a_code_gives_that_code_and_keeps_noise_white():
     weights = projection.init(jax.random.key(0), 7, 2)
     code, noise = RNG.normal(size=(20_000, 10)), RNG.normal(size=(20_000, 7, 2))
