@@ -15,6 +15,7 @@ from fetsgan_jax.data.series import Series
 from fetsgan_jax.fitting import fit_series
 from fetsgan_jax.model import Model
 
+SCRATCH = tempfile.TemporaryDirectory()
 ENERGY = {"path": "energydata_complete.csv.gz"}
 ENERGY_6 = ENERGY | {"columns": "Appliances,lights,T1,RH_1,T2,RH_2"}
 CASES: dict[str, dict] = {
@@ -51,17 +52,10 @@ def case_config(name: str, folder: Path, base=default_config) -> ConfigDict:
 
 def timed_fit(series: Series, config: ConfigDict, *, cold: bool = True) -> tuple[Model, float]:
     """Seconds count the codec, checkpoints and, where `cold`, all compilation."""
-    with tempfile.TemporaryDirectory() as folder:
-        if cold:
-            jax.clear_caches()
-            use_cache(False)
-        start = time.perf_counter()
-        model, _ = fit_series(series, config, Path(folder))
-        seconds = time.perf_counter() - start
-    use_cache(True)
-    return model, seconds
-
-
-def use_cache(enabled: bool) -> None:
-    jax.config.update("jax_enable_compilation_cache", enabled)
-    compilation_cache.reset_cache()  # JAX reads the setting once
+    if cold:
+        jax.clear_caches()
+        jax.config.update("jax_compilation_cache_dir", tempfile.mkdtemp(dir=SCRATCH.name))
+        compilation_cache.reset_cache()  # JAX reads the setting once
+    start = time.perf_counter()
+    model, _ = fit_series(series, config, Path(tempfile.mkdtemp(dir=SCRATCH.name)))
+    return model, time.perf_counter() - start

@@ -2,8 +2,8 @@
 
     python benchmarks/peers.py --data FOLDER [--case stocks] [--samples FILE.npy ...]
 
-Trained peers get the default's time, and `--factors` times as much. mostlyai-engine runs where
-`--peer-python` has it installed.
+mostlyai-engine runs where `--peer-python` has it installed, for each of `--factors` times the
+default's time, and the paper's model for each of `--paper-factors`.
 """
 
 import subprocess
@@ -75,19 +75,17 @@ def entries(series: Series, options) -> Iterator[Entry]:
     for config.train.steps in (100, 400):
         timings.append(cases.timed_fit(series, config)[1])
     per_step = (timings[1] - timings[0]) / 300
-    find = "import importlib.metadata as m; m.version('mostlyai-engine')"
-    installed = subprocess.run([options.peer_python, "-c", find], capture_output=True)
-    for factor in options.factors:
+    for factor in options.paper_factors:
         config.train.steps = max(100 + int((factor * budget - timings[0]) / per_step), 1)
         model, seconds = cases.timed_fit(series, config)
         yield f"paper model with departures, {factor:g}x", seconds, model.sample(SAMPLES)
-        if installed.returncode == 0:
-            yield (
-                f"mostlyai-engine, {factor:g}x",
-                *mostlyai(options.peer_python, real, factor * budget),
-            )
-    if installed.returncode:
+
+    find = "import importlib.metadata as m; m.version('mostlyai-engine')"
+    if subprocess.run([options.peer_python, "-c", find], capture_output=True).returncode:
         print(f"mostlyai-engine is not installed for {options.peer_python}.", file=sys.stderr)
+        return
+    for factor in options.factors:
+        yield f"mostlyai-engine, {factor:g}x", *mostlyai(options.peer_python, real, factor * budget)
 
 
 def main() -> None:
@@ -97,6 +95,7 @@ def main() -> None:
         "--samples", nargs="+", type=Path, default=[], help="[windows, steps, columns]"
     )
     parser.add_argument("--factors", nargs="*", type=float, default=[1, 10])
+    parser.add_argument("--paper-factors", nargs="*", type=float, default=[1])
     parser.add_argument("--peer-python", default=sys.executable)
     options = parser.parse_args()
     series = load_series(cases.case_config(options.case, options.data).data)

@@ -2,7 +2,8 @@
 
     python benchmarks/quality.py --data FOLDER [CASE ...] [--seeds 3] [--without PART ...]
 
-Each seed's line is followed by the medians. `--without` repeats it all with a part taken out.
+The first seed compiles from an empty cache. Medians follow the seeds.
+`--without` repeats it all with a part taken out.
 """
 
 import argparse
@@ -58,8 +59,10 @@ def main() -> None:
             runs, label = [], name if part == "nothing" else f"{name} without {part}"
             for config.seed in range(options.seeds):
                 with WITHOUT[part]():
-                    model, seconds = cases.timed_fit(series, config, cold=not options.quick)
-                    runs.append({"seconds": seconds} | score(name, series, model, options))
+                    cold = not runs and not options.quick
+                    model, seconds = cases.timed_fit(series, config, cold=cold)
+                    timing = {"cold_seconds" if cold else "cached_seconds": seconds}
+                    runs.append(timing | score(name, series, model, options))
                 show(f"{label}, seed {config.seed}", runs[-1])
             show(f"{label}, median", pd.DataFrame(runs).median().to_dict())
         if name in GRU_JUDGED and options.repeats:
