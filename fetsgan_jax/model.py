@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import os
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,8 @@ from fetsgan_jax.errors import InputError
 from fetsgan_jax.inference import Frame, compile_blocks
 from fetsgan_jax.methods import Codec, find_method
 from fetsgan_jax.methods.base import Method, Params
+
+DECODED_AT_ONCE = 2**17  # values, so that the work stays in the CPU's cache
 
 Given = Mapping[str, Any] | None
 
@@ -222,9 +226,17 @@ class Model:
         return encoded
 
     def _to_units(self, encoded: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = self.codec.decode(encoded)
-        if not np.isfinite(values).all():
-            raise InputError("A trend overflows at this length. Sample more, shorter series.")
+        values = np.empty((*encoded.shape[:2], len(self.columns)))
+        share = max(DECODED_AT_ONCE // values[0].size, 1)
+
+        def decode(first: int) -> bool:
+            part = slice(first, first + share)
+            with np.errstate(over="ignore", invalid="ignore"):
+                values[part] = self.codec.decode(encoded[part])
+            return bool(np.isfinite(values[part]).all())
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:  # NumPy releases the interpreter's lock
+            if not all(pool.map(decode, range(0, len(values), share))):
+                raise InputError("A trend overflows at this length. Sample more, shorter series.")
         values[np.arange(values.shape[1]) >= lengths[:, None]] = np.nan
         return values
