@@ -161,8 +161,6 @@ def colour(
         return jnp.moveaxis(found[1], -1, 0)
 
     if context.shape[1]:
-        # To the last bit where `from_rank` puts atoms, or repeats would go unnoticed.
-        snapped = jax.vmap(predictor.snap, (0, 2), 2)(f.channels.cells, context)
-        return continuation(snapped, context_mask, 0)
+        return continuation(context, context_mask, 0)
     first = draw_first_row(f.first_row, f.channels, innovations[:, 0], known[:, 0])[:, None]
     return jnp.concatenate([first, continuation(first, jnp.ones((len(first), 1), bool), 1)], 1)
