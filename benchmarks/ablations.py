@@ -1,14 +1,11 @@
 """Ways to take one part out of the default recipe, from outside it."""
 
 import contextlib
-import dataclasses
 from collections.abc import Callable, Iterator
 from unittest import mock
 
-import numpy as np
-
 from fetsgan_jax import methods
-from fetsgan_jax.data import clock, order, profile, warps
+from fetsgan_jax.data import clock, columns, order, profile, warps
 from fetsgan_jax.methods.base import Method, Update
 
 
@@ -50,13 +47,6 @@ def _repeats() -> contextlib.AbstractContextManager:
     return mock.patch.object(profile, "_dynamics", lambda *given: (*measure(*given)[:3], False))
 
 
-def _calendar() -> contextlib.AbstractContextManager:
-    fit = clock.Clock.fit
-    return mock.patch.object(
-        clock.Clock, "fit", lambda *a: dataclasses.replace(fit(*a), periods=[])
-    )
-
-
 WITHOUT: dict[str, Callable[[], contextlib.AbstractContextManager]] = {
     "nothing": contextlib.nullcontext,
     "fat": lambda: _terms("fat"),
@@ -68,11 +58,11 @@ WITHOUT: dict[str, Callable[[], contextlib.AbstractContextManager]] = {
         lambda m: m._replace(phases=tuple(p._replace(watch=None) for p in m.phases))
     ),
     "order": lambda: mock.patch.object(
-        order, "find_orders", lambda t: np.zeros((len(t),) * 2, bool)
+        columns, "link_columns", lambda t, v, _: order.link_columns(t, v, ())
     ),
     "atoms": lambda: mock.patch.object(warps, "MAX_ATOMS", 0),
     "repeats": _repeats,
-    "calendar": _calendar,
+    "calendar": lambda: mock.patch.object(clock, "_periods", lambda series: []),
     "squared_error": lambda: _terms("squared_error"),
     "code_divergence": lambda: _terms("code_divergence"),
     "learned_prior": lambda: _phases("prior"),

@@ -11,8 +11,8 @@ from ml_collections import ConfigDict
 
 from fetsgan_jax import runtime
 from fetsgan_jax.config import default_config
-from fetsgan_jax.data.series import Series
-from fetsgan_jax.fitting import fit_series
+from fetsgan_jax.data.table.understanding import Table
+from fetsgan_jax.fitting import fit_table
 from fetsgan_jax.model import Model
 
 SCRATCH = tempfile.TemporaryDirectory()
@@ -50,12 +50,12 @@ def case_config(name: str, folder: Path, base=default_config) -> ConfigDict:
     return config
 
 
-def timed_fit(series: Series, config: ConfigDict, *, cold: bool = True) -> tuple[Model, float]:
+def timed_fit(table: Table, config: ConfigDict, *, cold: bool = True) -> tuple[Model, float]:
     """Seconds count the codec, checkpoints and, where `cold`, all compilation."""
     if cold:
         jax.clear_caches()
         jax.config.update("jax_compilation_cache_dir", tempfile.mkdtemp(dir=SCRATCH.name))
         compilation_cache.reset_cache()  # JAX reads the setting once
     start = time.perf_counter()
-    model, _ = fit_series(series, config, Path(tempfile.mkdtemp(dir=SCRATCH.name)))
+    model = fit_table(table, config, Path(tempfile.mkdtemp(dir=SCRATCH.name)))
     return model, time.perf_counter() - start

@@ -15,103 +15,107 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+from fetsgan_jax import checking
+from fetsgan_jax.data.rhythm import to_times
 from fetsgan_jax.data.scaling import RangeCodec
-from fetsgan_jax.data.series import Series, bounds_of
 from fetsgan_jax.data.sources import sines
-from fetsgan_jax.data.ucr import read_ts
-from fetsgan_jax.data.windows import real_windows
+from fetsgan_jax.data.table.finishing import to_array, to_matrix
+from fetsgan_jax.data.table.understanding import Table
 from fetsgan_jax.evaluation import judges
-from fetsgan_jax.evaluation.health import ks_distance
-from fetsgan_jax.evaluation.scores import repeated
+from fetsgan_jax.evaluation.published import repeated
 from fetsgan_jax.model import Model
 
 SAMPLES = 4096
 Scores = dict[str, float]
 
 
-def discriminative(
-    series: Series, samples: np.ndarray, repeats: int, paper_steps: int = 0
-) -> float:
+def real_rows(table: Table) -> np.ndarray:
+    return to_matrix(table.layout, table.rows)
+
+
+def real_windows(table: Table, window: int, *, at_most: int) -> np.ndarray:
+    return checking.real_windows(table.layout, table.rows, window, at_most=at_most)
+
+
+def discriminative(table: Table, samples: np.ndarray, repeats: int, paper_steps: int = 0) -> float:
     """The common protocol's score, or the paper's with a judge of `paper_steps`."""
-    real = real_windows(series, samples.shape[1], at_most=len(samples))
-    return _judged(series, real, samples[: len(real)], repeats, paper_steps)
+    real = real_windows(table, samples.shape[1], at_most=len(samples))
+    return _judged(table, real, samples[: len(real)], repeats, paper_steps)
 
 
-def floor(series: Series, window: int, repeats: int, paper_steps: int = 0) -> float:
+def floor(table: Table, window: int, repeats: int, paper_steps: int = 0) -> float:
     """The same score between two random halves of the real windows."""
-    halves = np.array_split(real_windows(series, window, at_most=2 * SAMPLES), 2)
-    return _judged(series, *halves, repeats, paper_steps)
+    halves = np.array_split(real_windows(table, window, at_most=2 * SAMPLES), 2)
+    return _judged(table, *halves, repeats, paper_steps)
 
 
-def purged(series: Series, samples: np.ndarray, repeats: int, paper_steps: int) -> float:
+def purged(table: Table, samples: np.ndarray, repeats: int, paper_steps: int) -> float:
     """The paper's score, tested on stretches of time that the judge has not seen."""
-    window, scale = samples.shape[1], RangeCodec.fit(series)
-    tested = np.arange(len(series.values)) * 25 // len(series.values) % 5 == 2
-    bounds = np.r_[0, np.flatnonzero(np.diff(tested)) + 1, len(tested)]
-    runs = np.split(series.values, bounds[1:-1])
+    window, scale = samples.shape[1], RangeCodec.spanning(real_rows(table))
+    tested = np.arange(len(table.rows.moments)) * 25 // len(table.rows.moments) % 5 == 2
     real = [
-        real_windows(
-            Series(
-                np.concatenate(part), series.columns, bounds_of(np.array([len(x) for x in part]))
-            ),
-            window,
-            at_most=count,
-        )
-        for part, count in ((runs[::2], SAMPLES * 4 // 5), (runs[1::2], SAMPLES // 5))
+        checking.real_windows(table.layout, table.rows.where(kept), window, at_most=count)
+        for kept, count in ((~tested, SAMPLES * 4 // 5), (tested, SAMPLES // 5))
     ]
     fake = np.split(samples, [len(real[0])])
-    score = partial(judges.held_out_score, judge=judges.paper_judge(paper_steps))
     real, fake = ([scale.encode(x) for x in parts] for parts in (real, fake))
-    return float(repeated(score, real, fake, repeats=repeats).mean())
+    return float(
+        repeated(
+            judges.held_out_score, judges.paper_judge(paper_steps), real, fake, repeats=repeats
+        ).mean()
+    )
 
 
-def _judged(series: Series, a: np.ndarray, b: np.ndarray, repeats: int, paper_steps: int) -> float:
-    a, b = map(RangeCodec.fit(series).encode, (a, b))
+def _judged(table: Table, a: np.ndarray, b: np.ndarray, repeats: int, paper_steps: int) -> float:
+    a, b = map(RangeCodec.spanning(real_rows(table)).encode, (a, b))
     judge = judges.paper_judge(paper_steps)
     if not paper_steps:
         a, b, judge = (a + 1) / 2, (b + 1) / 2, judges.common_judge(a.shape[-1])
-    score = partial(judges.discriminative_score, judge=judge)
-    return float(repeated(score, a, b, repeats=repeats).mean())
+    return float(repeated(judges.discriminative_score, judge, a, b, repeats=repeats).mean())
 
 
-def window_scores(series: Series, samples: np.ndarray, judge: Path | None) -> Scores:
-    real = real_windows(series, samples.shape[1], at_most=SAMPLES)
+def window_scores(table: Table, samples: np.ndarray, judge: Path | None) -> Scores:
+    real = real_windows(table, samples.shape[1], at_most=SAMPLES)
     steps = zip(np.diff(real, axis=1).T, np.diff(samples, axis=1).T, strict=True)
-    scores = {"step_ks": np.mean([ks_distance(a.round(6), b.round(6)) for a, b in steps])}
+    scores = {
+        "step_ks": np.mean(
+            [stats.ks_2samp(a.round(6), b.round(6), axis=None).statistic for a, b in steps]
+        )
+    }
     if judge:
-        times = None if series.times is None else pd.Series(series.times)
-        scores |= runpy.run_path(str(judge))["judge"](series.values, samples.astype(float), times)
+        times = pd.Series(to_times(table.rows.moments)) if table.layout.time else None
+        scores |= runpy.run_path(str(judge))["judge"](
+            real_rows(table), samples.astype(float), times
+        )
     return scores
 
 
-def long_run_scores(series: Series, model: Model) -> Scores:
+def long_run_scores(table: Table, model: Model) -> Scores:
     """32 series of 100 windows each, and how fast windows are sampled."""
-    window, real = model.config.data.window, series.values
-    start = None if series.times is None else series.times[0].astype("datetime64[D]")
-    paths = model.sample(32, 100 * window, start=start)
-    moves = np.abs(np.diff(model.codec.encode(paths), axis=1))
-    at_seams = moves[:, window - 1 :: window].mean((0, 1))
+    window, real, names = model.synthesizer.window, real_rows(table), list(model.columns)
+    frame = model.sample(32, 100 * window)
+    paths = frame[names].to_numpy(float).reshape(32, -1, len(names))
+    moves = stats.rankdata(np.abs(np.diff(paths, axis=1)), axis=1)
     scores = {
         "long_outside_range": np.mean((paths < real.min(0)) | (paths > real.max(0))),
-        "seam_ratio": np.mean(at_seams / moves.mean((0, 1))),
+        "seam_ratio": np.max(moves[:, window - 1 :: window].mean((0, 1)) / moves.mean((0, 1))),
     }
-    if start is not None:
-        step = np.timedelta64(int(model.clock.step), "s")
-        hours = pd.DatetimeIndex(start + step * np.arange(100 * window)).hour
-        ours = pd.DataFrame(paths.mean(0)).groupby(hours).mean()
-        theirs = pd.DataFrame(real).groupby(pd.DatetimeIndex(series.times).hour).mean()
+    if table.layout.time:
+        ours = frame[names].groupby(frame[table.layout.time[0]].dt.hour).mean()
+        theirs = pd.DataFrame(real, columns=names).groupby(to_times(table.rows.moments).hour).mean()
         column = (theirs.std() / real.std(0)).idxmax()  # the one with the strongest daily cycle
         scores["daily_cycle_corr"] = ours[column].corr(theirs[column])
     count, began = 12_000_000 // (window * real.shape[1]), time.perf_counter()
-    model.sample(count)
+    model.windows(count)
     return scores | {"windows_per_s": count / (time.perf_counter() - began)}
 
 
-def reconstruction_ratio(series: Series, model: Model) -> float:
+def reconstruction_ratio(table: Table, model: Model) -> float:
     """Mean absolute error with each window's own code, over that with another window's."""
-    real = real_windows(series, model.config.data.window, at_most=1024)
-    z, spread = model.encode(real), series.values.std(0)
-    own, other = (np.abs((model.decode(c) - real) / spread).mean() for c in (z, np.roll(z, 1, 0)))
+    real = real_windows(table, model.synthesizer.config.data.window, at_most=1024)
+    z, spread = model.encode(real), real_rows(table).std(0)
+    decoded = (model.decode(c)[list(model.columns)].to_numpy() for c in (z, np.roll(z, 1, 0)))
+    own, other = (np.abs((x.reshape(real.shape) - real) / spread).mean() for x in decoded)
     return own / other
 
 
@@ -164,17 +168,17 @@ def _random_convolutions(x: np.ndarray) -> np.ndarray:
     return np.hstack(features)
 
 
-def class_scores(series: Series, model: Model, seed: int) -> Scores:
+def class_scores(table: Table, test: Path, model: Model, seed: int) -> Scores:
     """Test accuracy of three classifiers trained on real and on synthetic series."""
-    steps, path = model.config.data.window, model.config.data.path
-    test = read_ts(Path(path.replace("_TRAIN", "_TEST")))
-    real, unseen = (_stretched(np.split(s.values, s.bounds[1:-1]), steps) for s in (series, test))
-    classes = model.conditions.categories["label"]
+    layout, steps = table.layout, model.synthesizer.window
+    classes, both = layout.by_name["label"].labels, (table.rows, layout.read(test))
+    real, unseen = (_stretched(list(to_array(layout, rows)), steps) for rows in both)
+    labels, test_labels = (np.array(classes)[r["label"][r.bounds[:-1]].astype(int)] for r in both)
     each = 1000 // len(classes)
-    drawn = [
-        x for i, c in enumerate(classes) for x in model.sample(each, given={"label": c}, seed=i)
-    ]
-    fake = _stretched(drawn, steps)
+    streams = (model.stream(each, given={"label": c}, seed=i) for i, c in enumerate(classes))
+    fake = _stretched(
+        [x for s in streams for part in s.parts for x in to_array(layout, part.rows)], steps
+    )
     flat = FunctionTransformer(lambda x: x.reshape(len(x), -1))
     classifiers = {
         "forest": make_pipeline(flat, RandomForestClassifier(random_state=seed)),
@@ -185,9 +189,9 @@ def class_scores(series: Series, model: Model, seed: int) -> Scores:
             RidgeClassifierCV(np.logspace(-1, 4, 8)),
         ),
     }
-    sets = {"real": (real, series.static["label"]), "synthetic": (fake, np.repeat(classes, each))}
+    sets = {"real": (real, labels), "synthetic": (fake, np.repeat(classes, each))}
     scores = {
-        f"{name}_{source}": classifier.fit(*data).score(unseen, test.static["label"])
+        f"{name}_{source}": classifier.fit(*data).score(unseen, test_labels)
         for name, classifier in classifiers.items()
         for source, data in sets.items()
     }

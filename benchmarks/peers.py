@@ -16,13 +16,12 @@ from pathlib import Path
 import cases
 import measures
 import numpy as np
-from measures import SAMPLES
+from measures import SAMPLES, real_windows
 from scipy import stats
 
 from fetsgan_jax.config import departures_config
-from fetsgan_jax.data.series import Series
-from fetsgan_jax.data.sources import load_series
-from fetsgan_jax.data.windows import real_windows
+from fetsgan_jax.data.sources import load_table
+from fetsgan_jax.data.table.understanding import Table
 
 BLOCK = 6
 Entry = tuple[str, float, np.ndarray]  # name, seconds, samples
@@ -56,13 +55,13 @@ def mostlyai(python: str, real: np.ndarray, seconds: float) -> tuple[float, np.n
         return float(printed.split()[-1]), np.load(made)
 
 
-def entries(series: Series, options) -> Iterator[Entry]:
+def entries(table: Table, options) -> Iterator[Entry]:
     config = cases.case_config(options.case, options.data)
-    real = real_windows(series, config.data.window, at_most=len(series.values))
+    real = real_windows(table, config.data.window, at_most=table.layout.rows)
     for steps in (600, 0):
         config.train.steps = steps
-        model, budget = cases.timed_fit(series, config)
-        yield f"default, {steps or 'all'} steps", budget, model.sample(SAMPLES)
+        model, budget = cases.timed_fit(table, config)
+        yield f"default, {steps or 'all'} steps", budget, model.windows(SAMPLES)
     for generator in (gaussian_copula, block_bootstrap):
         start = time.perf_counter()
         samples = generator(real, np.random.default_rng(0))
@@ -73,12 +72,12 @@ def entries(series: Series, options) -> Iterator[Entry]:
     config = cases.case_config(options.case, options.data, departures_config)
     timings = []
     for config.train.steps in (100, 400):
-        timings.append(cases.timed_fit(series, config)[1])
+        timings.append(cases.timed_fit(table, config)[1])
     per_step = (timings[1] - timings[0]) / 300
     for factor in options.paper_factors:
         config.train.steps = max(100 + int((factor * budget - timings[0]) / per_step), 1)
-        model, seconds = cases.timed_fit(series, config)
-        yield f"paper model with departures, {factor:g}x", seconds, model.sample(SAMPLES)
+        model, seconds = cases.timed_fit(table, config)
+        yield f"paper model with departures, {factor:g}x", seconds, model.windows(SAMPLES)
 
     find = "import importlib.metadata as m; m.version('mostlyai-engine')"
     if subprocess.run([options.peer_python, "-c", find], capture_output=True).returncode:
@@ -98,10 +97,10 @@ def main() -> None:
     parser.add_argument("--paper-factors", nargs="*", type=float, default=[1])
     parser.add_argument("--peer-python", default=sys.executable)
     options = parser.parse_args()
-    series = load_series(cases.case_config(options.case, options.data).data)
-    for row, (name, seconds, samples) in enumerate(entries(series, options)):
-        scores = measures.window_scores(series, samples, options.judge)
-        scores["discriminative"] = measures.discriminative(series, samples, options.repeats)
+    table = load_table(cases.case_config(options.case, options.data))
+    for row, (name, seconds, samples) in enumerate(entries(table, options)):
+        scores = measures.window_scores(table, samples, options.judge)
+        scores["discriminative"] = measures.discriminative(table, samples, options.repeats)
         if row == 0:
             print(
                 "| Generator | Seconds |",

@@ -13,30 +13,31 @@ import measures
 import pandas as pd
 from ablations import WITHOUT
 
-from fetsgan_jax.data.series import Series
-from fetsgan_jax.data.sources import load_series
+from fetsgan_jax.data.sources import load_table
+from fetsgan_jax.data.table.understanding import Table
 from fetsgan_jax.model import Model
 
 GRU_JUDGED = {"stocks": 0, "energy28": 0, "energy6_long": 1000}  # steps of the paper's judge
 
 
-def score(name: str, series: Series, model: Model, options: argparse.Namespace) -> measures.Scores:
-    if series.static:
-        return measures.class_scores(series, model, model.config.seed)
-    samples = model.sample(measures.SAMPLES, seed=model.config.seed)
+def score(name: str, table: Table, model: Model, options: argparse.Namespace) -> measures.Scores:
+    if "label" in table.rows.values:
+        test = options.data / cases.CASES[name]["path"].replace("_TRAIN", "_TEST")
+        return measures.class_scores(table, test, model, model.synthesizer.config.seed)
+    samples = model.windows(measures.SAMPLES, seed=model.synthesizer.config.seed)
     if name == "sines":
         return measures.sine_scores(samples) | {"anchor_share": measures.anchor_share(model)}
     judge = options.judge if samples[0].size < 500 else None  # its features grow with the square
-    scores = measures.window_scores(series, samples, judge)
+    scores = measures.window_scores(table, samples, judge)
     if name in GRU_JUDGED and options.repeats:
         scores["discriminative"] = measures.discriminative(
-            series, samples, options.repeats, GRU_JUDGED[name]
+            table, samples, options.repeats, GRU_JUDGED[name]
         )
         if GRU_JUDGED[name]:
-            scores["purged"] = measures.purged(series, samples, options.repeats, GRU_JUDGED[name])
+            scores["purged"] = measures.purged(table, samples, options.repeats, GRU_JUDGED[name])
     if name == "stocks":
-        scores["reconstruction_ratio"] = measures.reconstruction_ratio(series, model)
-    return scores if options.quick else scores | measures.long_run_scores(series, model)
+        scores["reconstruction_ratio"] = measures.reconstruction_ratio(table, model)
+    return scores if options.quick else scores | measures.long_run_scores(table, model)
 
 
 def show(label: str, scores: measures.Scores) -> None:
@@ -54,19 +55,19 @@ def main() -> None:
     options = parser.parse_args()
     for name in options.cases:
         config = cases.case_config(name, options.data)
-        series = load_series(config.data)
+        table = load_table(config)
         for part in options.without:
             runs, label = [], name if part == "nothing" else f"{name} without {part}"
             for config.seed in range(options.seeds):
                 with WITHOUT[part]():
                     cold = not runs and not options.quick
-                    model, seconds = cases.timed_fit(series, config, cold=cold)
+                    model, seconds = cases.timed_fit(table, config, cold=cold)
                     timing = {"cold_seconds" if cold else "cached_seconds": seconds}
-                    runs.append(timing | score(name, series, model, options))
+                    runs.append(timing | score(name, table, model, options))
                 show(f"{label}, seed {config.seed}", runs[-1])
             show(f"{label}, median", pd.DataFrame(runs).median().to_dict())
         if name in GRU_JUDGED and options.repeats:
-            found = measures.floor(series, config.data.window, options.repeats, GRU_JUDGED[name])
+            found = measures.floor(table, config.data.window, options.repeats, GRU_JUDGED[name])
             show(f"{name}, real against real", {"discriminative": found})
 
 

@@ -38,17 +38,20 @@ def jax_contender(window: int, batch: int) -> Contender:
 
     from fetsgan_jax import runtime
     from fetsgan_jax.config import paper_config
-    from fetsgan_jax.data.series import Series
+    from fetsgan_jax.data.table.understanding import understand
     from fetsgan_jax.fitting import prepare
+    from fetsgan_jax.model import Model
     from fetsgan_jax.training.step import init_params, init_state, make_program
 
     runtime.set_up()
     jax.config.update("jax_enable_compilation_cache", False)
     config, devices, key = paper_config(), jax.local_devices(), jax.random.key(0)
     config.data.window, config.train.batch_size = window, batch
-    model, corpus = prepare(Series.from_array(ROWS), config)
+    table = understand(ROWS)
+    model, corpus = prepare(table.series, config)
     model = model.with_params(init_params(model.method, corpus, key))
-    (phase,) = model.method.phases
+    (phase,), sampler = model.method.phases, Model(table.layout, model)
+    phase = phase._replace(steps=2**30)
     program = make_program(phase, devices)
     state, corpus = runtime.replicate((init_state(phase, model.params), corpus), devices)
 
@@ -60,7 +63,7 @@ def jax_contender(window: int, batch: int) -> Contender:
         f"{len(devices)} x {devices[0].device_kind}",
         sum(leaf.size for leaf in jax.tree.leaves(model.params)),
         train,
-        [lambda: model.sample(SAMPLES)],
+        [lambda: sampler.windows(SAMPLES)],
         lambda: (devices[0].memory_stats() or {}).get("peak_bytes_in_use", 0),
     )
 

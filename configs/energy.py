@@ -9,4 +9,5 @@ def get_config() -> ConfigDict:
     config = default_config()
     config.data.columns = "Appliances,lights,T1,RH_1,T2,RH_2"
     config.data.window = 100
+    config.evaluation.show_real = True  # the data is public
     return config

@@ -9,4 +9,5 @@ def get_config() -> ConfigDict:
     config = default_config()
     config.data.builtin = "sines"
     config.data.window = 100
+    config.evaluation.show_real = True  # the data is public
     return config

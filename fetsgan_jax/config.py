@@ -23,14 +23,25 @@ def default_config() -> ConfigDict:
                 "time": "",
                 "id": "",
                 "static": "",
+                "categories": "",
+                "missing": "",
+                "date_order": "",
+                "decimal": "",
+                "encoding": "",
+                "sheet": "",
+                "rules": "",
+                "drop_rules": "",
+                "holdout": 0.0,
                 "window": 24,
                 "min_window": 0,
             },
             "train": {
                 "steps": 0,
+                "minutes": 0.0,
                 "batch_size": 64,
                 "learning_rate": 1e-3,
                 "log_every": 20,
+                "progress": True,
                 "checkpoint_seconds": 30.0,
             },
             "fetsgan": {
@@ -54,7 +65,8 @@ def default_config() -> ConfigDict:
                 "latent_critic_dropout": 0.0,
                 "critic_rate_ratio": 1.0,
             },
-            "evaluation": {"samples": 4096, "repeats": 2, "judge_steps": 500},
+            "timegan": {"width": 24, "layers": 3, "iterations": 10_000},
+            "evaluation": {"samples": 4096, "repeats": 2, "judge_steps": 500, "show_real": False},
         }
     ).lock()
 
@@ -86,7 +98,9 @@ def departures_config() -> ConfigDict:
 
 MAY_BE_ZERO = (
     "seed",
-    "min_window",
+    "window",
+    "holdout",
+    "minutes",
     "train.steps",
     "weight",
     "input_noise",
@@ -119,8 +133,12 @@ def check(config: ConfigDict) -> None:
         raise InputError(f"config.seed is {config.seed}. Set it below 2**32.")
     if config.fetsgan.latent_critic_dropout >= 1:
         raise InputError("config.fetsgan.latent_critic_dropout is a share. Set it below 1.")
-    if config.data.window < 2:
+    if config.data.window == 1:
         raise InputError(f"config.data.window is {config.data.window}. Set it to 2 or more.")
+    if config.data.holdout > 0.5:
+        raise InputError("config.data.holdout is a share of the data. Set it to 0.5 or less.")
+    if config.train.steps and config.train.minutes:
+        raise InputError("The budget is set in steps and in minutes. Give one of them.")
     if config.data.min_window > config.data.window:
         raise InputError(
             f"config.data.min_window ({config.data.min_window}) is above config.data.window "

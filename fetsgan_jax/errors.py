@@ -1,5 +1,8 @@
 """Failures that a user can act on. Entry points print them without a traceback."""
 
+import sys
+from collections.abc import Callable
+
 
 class FetsganError(Exception):
     """Its message names the cause and the fix."""
@@ -11,3 +14,15 @@ class InputError(FetsganError, ValueError):
 
 class DivergedError(FetsganError, ArithmeticError):
     """Training produced a loss or a weight that is not usable."""
+
+
+def exit_status(command: Callable[[], None]) -> int:
+    try:
+        command()
+    except (FetsganError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as interrupt:
+        print(f"Stopped. {interrupt}", file=sys.stderr)
+        return 130
+    return 0

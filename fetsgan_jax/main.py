@@ -10,7 +10,7 @@ from pathlib import Path
 from absl import flags
 from ml_collections import ConfigDict, config_flags
 
-from fetsgan_jax.errors import FetsganError, InputError
+from fetsgan_jax.errors import InputError, exit_status
 
 
 def parse(argv: list[str]) -> tuple[ConfigDict, Path]:
@@ -36,7 +36,8 @@ def main(argv: list[str]) -> int:
     if {"-h", "--help"} & set(argv):
         print(__doc__)
         return 0
-    try:
+
+    def run() -> None:
         config, workdir = parse(argv)
         from fetsgan_jax import runtime
 
@@ -44,13 +45,8 @@ def main(argv: list[str]) -> int:
         from fetsgan_jax.experiment import run_experiment
 
         print(json.dumps(run_experiment(config, workdir.expanduser()), indent=1))
-    except (FetsganError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt as interrupt:
-        print(f"Stopped. {interrupt}", file=sys.stderr)
-        return 130
-    return 0
+
+    return exit_status(run)
 
 
 if __name__ == "__main__":

@@ -1,242 +1,230 @@
-"""A fitted thing: codec, method and parameters."""
+"""A fitted thing: a table's layout and the networks that fill it."""
 
 import dataclasses
-import functools
-import os
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+import operator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from ml_collections import ConfigDict
+import pandas as pd
 
 from fetsgan_jax import storage
-from fetsgan_jax.config import default_config
-from fetsgan_jax.data.clock import Clock
-from fetsgan_jax.data.conditions import Conditions
-from fetsgan_jax.data.profile import Profile
+from fetsgan_jax.data.table import writing
+from fetsgan_jax.data.table.finishing import (
+    Part,
+    check_reach,
+    finish,
+    to_array,
+    to_frame,
+)
+from fetsgan_jax.data.table.layout import Layout
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.inference import Frame, compile_blocks
-from fetsgan_jax.methods import Codec, find_method
-from fetsgan_jax.methods.base import Method, Params
+from fetsgan_jax.sampling import latent, pieces, plans
+from fetsgan_jax.sampling.synthesizer import Synthesizer
 
-DECODED_AT_ONCE = 2**17  # values, so that the work stays in the CPU's cache
-
+MAX_SERIES = 10**7
 Given = Mapping[str, Any] | None
+
+
+class Stream(NamedTuple):
+    """Synthetic rows that are made as they are read."""
+
+    series: int
+    longest: int
+    parts: Iterator[Part]
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """Arrays are [count, steps, columns] in the original units; NaN pads shorter series.
+    """Results are the kind of object that was fitted: a DataFrame for any table, else an array."""
 
-    `given` fixes static columns. `start` is the time of the first row, for a model that follows
-    the calendar; by default it is drawn from the training period.
-    """
+    layout: Layout
+    synthesizer: Synthesizer
+    training: dict[str, Any] = dataclasses.field(default_factory=dict)  # its steps and seconds
 
-    config: ConfigDict
-    columns: tuple[str, ...]
-    codec: Codec
-    conditions: Conditions
-    clock: Clock
-    profile: Profile
-    params: Params
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """What the last axis of an array holds."""
+        return tuple(self.layout.measures)
 
-    @functools.cached_property
-    def method(self) -> Method:
-        return find_method(self.config.method).build(self.config, self.codec, self.profile)
+    @property
+    def latent_size(self) -> int:
+        return self.synthesizer.latent_size
 
-    def with_params(self, params: Params) -> "Model":
-        return dataclasses.replace(self, params=params)
+    @property
+    def parameter_count(self) -> int:
+        return sum(leaf.size for leaf in jax.tree.leaves(self.synthesizer.params))
 
     def sample(
         self,
-        count: int,
+        count: int | None = None,
         length: int | None = None,
         *,
         given: Given = None,
         after: Any = None,
+        like: Any = None,
         start: Any = None,
         seed: int = 0,
-    ) -> np.ndarray:
-        """Independent series, by default as long as training windows.
+    ) -> Any:
+        """New series, by default as many and as long as the real ones.
 
-        Each continues `after`, [rows, columns], where that is given.
+        `given` fixes static columns, and `start` the first row's time. The series continue those
+        in `after`, or lie near those in `like`; each is a path, a frame or an array.
         """
-        window, memory = self.config.data.window, self.method.context
-        if count < 1 or (length is not None and length < 1):
-            raise InputError(f"Cannot sample {count} series of length {length}. Ask for 1 or more.")
-        continues = after is not None or (length or 0) > window
-        if continues and (self.clock.life or not memory):
-            raise InputError(
-                f"This model writes whole series of up to {window} steps and cannot continue one. "
-                "For that, fit the default method on windows of a longer series."
-            )
-        rng = np.random.default_rng(seed)
-        static, lengths = self.conditions.draw(count, rng, given or {})
-        lengths = lengths if length is None else np.full(count, length)
-        one_hot, context = self.conditions.encode(static, count), self._no_context(count)
-        if after is None:
-            origins = self.clock.origins_for(count, rng, start)
-        else:
-            origins = np.full(count, self.clock.origin_after(len(after), start))
-            rows = after[list(self.columns)] if hasattr(after, "columns") else after
-            context = np.repeat(self._encoded(np.asarray(rows)[None, -memory:]), count, axis=0)
-        parts = []
-        for first in range(0, length or window, window):
-            if context.size:  # always as many rows, so that one program serves
-                blank = np.full((count, memory, self.codec.channels), np.nan, np.float32)
-                context = np.concatenate([blank, context], 1)[:, -memory:]
-            frame = self._frame(lengths, one_hot, origins, context, first)
-            parts.append(self._sample((seed, first), None, frame))
-            context = np.concatenate([context, parts[-1]], 1) if continues else context
-        return self._to_units(np.concatenate(parts, 1)[:, :length], lengths)
+        stream = self.stream(
+            count, length, given=given, after=after, like=like, start=start, seed=seed
+        )
+        found = self._gathered(stream.parts, stream.longest)
+        dimensions = self.layout.form.dimensions
+        if count is None and stream.series == 1 and dimensions in (1, 2):
+            return found[0] if dimensions == 2 else found[0, :, 0]
+        return found
 
-    def encode(
-        self, data: np.ndarray, *, given: Given = None, start: Any = None, seed: int = 0
-    ) -> np.ndarray:
-        """Codes, [count, latent size]. `given` and `start` hold one value, or one a series."""
-        encoded, window = self._encoded(data), self.config.data.window
-        lengths = (~np.isnan(encoded).all(-1)).sum(1)
-        if (np.isnan(encoded[..., 0]) != (np.arange(encoded.shape[1]) >= lengths[:, None])).any():
-            raise InputError("A series has an empty row in it. NaN may only pad a series' end.")
-        frame = self._given_frame(lengths, given, start)
-        padding = (0, 0), (0, max(window - encoded.shape[1], 0)), (0, 0)
-        return self._encode((seed, 0), np.pad(np.nan_to_num(encoded), padding)[:, :window], frame)
-
-    def decode(
+    def stream(
         self,
-        z: np.ndarray,
-        length: Any = None,
+        count: int | None = None,
+        length: int | None = None,
         *,
         given: Given = None,
+        after: Any = None,
+        like: Any = None,
         start: Any = None,
         seed: int = 0,
+    ) -> Stream:
+        """As `sample`, in bounded memory."""
+        s, layout, rng = self.synthesizer, self.layout, _generator(seed)
+        count, length = _size("count", count, MAX_SERIES), _size("length", length, 2**31)
+        if like is not None:
+            if length or given or after is not None or start is not None:
+                raise InputError("--like sets the length, times and static values. Give it alone.")
+            series = layout.to_series(layout.read(like))
+            count = count or len(series.lengths)
+            parts = finish(layout, latent.near(s, series, count, seed, rng))
+            return Stream(count, int(series.lengths[:count].max()), parts)
+        if not length and not s.entities:
+            length = layout.rows if s.method.context else s.window
+            count = count or (None if s.method.context else max(layout.rows // s.window, 1))
+        if after is None:
+            rows, fixed = None, self._attributes(given)
+            plan = plans.fresh(s, count or s.entities or 1, length, fixed, start, rng)
+        elif given:
+            raise InputError("With --after, static values come from that data. Leave out --given.")
+        else:
+            rows = layout.read(after)
+            if start is None and layout.time and not set(layout.time) <= set(rows.values):
+                raise InputError("The rows to continue have no times. Give the next as `start`.")
+            series = layout.to_series(rows)
+            plan = plans.continuing(s, series, count or len(series.lengths), length, start, rng)
+        longest = int((plan.stop - plan.done).max())
+        check_reach(layout, s.clock.latest(plan.ticks, longest))
+        return Stream(
+            len(plan.numbers), longest, finish(layout, pieces.carry_out(s, plan, seed, rng), rows)
+        )
+
+    def write(self, path: str | Path, *arguments: Any, force: bool = False, **options: Any) -> int:
+        """Writes `sample(...)` as CSV, TSV, Parquet or `.npy`, as it is made. Gives its rows."""
+        inputs = [options.get(name) for name in ("after", "like")]
+        writing.check_target(Path(path), force, inputs)
+        return writing.write(Path(path), self.layout, *self.stream(*arguments, **options))
+
+    def windows(self, count: int, seed: int = 0) -> np.ndarray:
+        """Independent windows such as training saw, [count, steps, columns], padded with NaN."""
+        s, rng = self.synthesizer, _generator(seed)
+        parts = finish(self.layout, pieces.carry_out(s, plans.windows(s, count, rng), seed, rng))
+        return np.concatenate([to_array(self.layout, part.rows, s.window) for part in parts])
+
+    def encode(
+        self, data: Any, *, given: Given = None, start: Any = None, seed: int = 0
     ) -> np.ndarray:
+        """Codes, [count, latent size]: one for each series, or for each window of a longer one.
+
+        `given` and `start` say what an array cannot.
+        """
+        s, series = self.synthesizer, self.layout.to_series(self.layout.read(data))
+        if given:
+            static = s.population.draw(
+                len(series.lengths), _generator(seed), self._attributes(given)
+            )
+            series = dataclasses.replace(series, static=static[:, : series.static.shape[1]])
+        if start is not None:
+            ticks = s.clock.rhythm.ticks(series.moments)
+            shifts = s.clock.tick_of(start) - ticks[series.bounds[:-1]]
+            series = dataclasses.replace(
+                series, moments=s.clock.rhythm.moments(ticks + shifts.repeat(series.lengths))
+            )
+        return latent.encode(s, series, seed)
+
+    def decode(
+        self, z: Any, length: Any = None, *, given: Given = None, start: Any = None, seed: int = 0
+    ) -> Any:
         """A series for each code, with fresh noise."""
-        lengths = np.broadcast_to(self.config.data.window if length is None else length, len(z))
-        frame, z = self._given_frame(lengths, given, start), np.asarray(z, np.float32)
-        if z.shape[1:] != (self.latent_size,) or not np.isfinite(z).all():
-            raise InputError(f"Codes are finite, [count, {self.latent_size}]; got {z.shape}.")
-        return self._to_units(self._decode((seed, 0), z, frame)[:, : lengths.max()], lengths)
+        s, rng, codes = self.synthesizer, _generator(seed), np.atleast_2d(np.asarray(z, np.float32))
+        lengths = np.broadcast_to(s.window if length is None else length, len(codes))
+        if not len(codes) or lengths.min() < 1:
+            raise InputError("Give one code or more, and lengths of 1 or more.")
+        plan = plans.fresh(s, len(codes), lengths, self._attributes(given), start, rng)
+        if start is None:
+            plan = plan._replace(ticks=0 * plan.ticks + self.layout.first_tick)
+        return self._gathered(
+            finish(self.layout, latent.decode(s, codes, plan, seed, rng)), lengths.max()
+        )
 
-    @functools.cached_property
-    def latent_size(self) -> int:
-        batch, keys = self._example().batch(), jax.random.key(0)[None]
-        return jax.eval_shape(self._part("encode"), self.params, batch, keys).shape[1]
-
-    def save(self, path: str | Path) -> None:
-        """Writes a new directory, which holds no training rows and can be moved."""
-        if Path(path).exists():
-            raise InputError(f"{path} exists already. Choose another path, or delete it.")
-        settings = self.config.to_dict()
-        settings["data"]["path"] = ""  # says nothing about the model, and may about its owner
-        parts = ("codec", "conditions", "clock", "profile")
-        description: dict[str, Any] = {
-            name: dataclasses.asdict(getattr(self, name)) for name in parts
+    def save(self, path: str | Path, *, force: bool = False) -> None:
+        """Writes a directory, which holds no training rows and can be moved."""
+        storage.check_model_target(Path(path), force)
+        description = self.synthesizer.describe() | {
+            "layout": self.layout.to_dict(),
+            "training": self.training,
         }
-        description |= {"config": settings, "columns": self.columns}
-        storage.write_stored(Path(path), description, self.params)
+        storage.write_stored(Path(path), description, self.synthesizer.params)
 
     @classmethod
     def load(cls, path: str | Path) -> "Model":
-        """Opens a directory that `save` or an experiment wrote. It runs no code from it."""
-        stored, config = storage.read_description(Path(path)), default_config()
-        if "codec" not in stored:
-            raise InputError(f"{path} is not a model. Name a work directory's `model` folder.")
-        config.update(stored["config"])
-        model = cls(
-            config,
-            tuple(stored["columns"]),
-            find_method(config.method).codec.from_dict(stored["codec"]),
-            Conditions(**stored["conditions"]),
-            Clock(**stored["clock"]),
-            Profile(**stored["profile"]),
-            params={},
-        )
-        like = jax.eval_shape(model.method.init, jax.random.key(0), model._example().batch())
-        return model.with_params(storage.read_arrays(Path(path), like))
-
-    def _part(self, name: str) -> Callable:
-        if (part := getattr(self.method, name)) is None:
-            raise InputError(f"The method {self.config.method} has no latent space to {name} with.")
-        return part
-
-    @functools.cached_property
-    def _sample(self) -> Callable:
-        sample = self.method.sample
-        return compile_blocks(lambda params, _, *rest: sample(params, *rest), self.params)
-
-    @functools.cached_property
-    def _encode(self) -> Callable:
-        encode = self._part("encode")
-        return compile_blocks(
-            lambda params, x, batch, keys: encode(params, batch._replace(values=x), keys),
-            self.params,
+        """Opens a directory that `save` wrote. It runs no code from it."""
+        stored = storage.read_description(Path(path))
+        try:
+            layout, s = Layout.from_dict(stored["layout"]), Synthesizer.from_description(stored)
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{path} is not a model. Name the folder that `fit` wrote.") from error
+        return cls(
+            layout,
+            s.with_params(storage.read_arrays(Path(path), s.param_shapes())),
+            stored["training"],
         )
 
-    @functools.cached_property
-    def _decode(self) -> Callable:
-        return compile_blocks(self._part("decode"), self.params)
+    def _attributes(self, given: Given) -> dict[int, np.ndarray]:
+        fixed, population = self.layout.given_attributes(given or {}), self.synthesizer.population
+        for index, values in fixed.items():
+            levels, (low, high) = population.attributes[index].levels, population.span(index)
+            if not (
+                np.isin(values, levels) if levels else (values >= low) & (values <= high)
+            ).all():
+                known = ", ".join(f"{x:g}" for x in levels) or f"{low:g} to {high:g}"
+                raise InputError(f"No real series had the value {values[0]:g}. They had: {known}.")
+        return fixed
 
-    def _no_context(self, count: int) -> np.ndarray:
-        return np.zeros((count, 0, self.codec.channels), np.float32)
+    def _gathered(self, parts: Iterable[Part], longest: int) -> Any:
+        form = self.layout.form
+        if form.dimensions:
+            blocks = list(writing.padded_rows(self.layout, parts, longest))
+            return np.concatenate(blocks).reshape(-1, longest, len(self.columns))
+        frame = pd.concat((to_frame(self.layout, part) for part in parts), ignore_index=True)
+        if levels := {name: level for name, level in form.index.items() if name in frame}:
+            frame = frame.set_index(list(levels)).rename_axis(list(levels.values()))
+        return frame.rename(columns=form.labels)
 
-    def _frame(
-        self,
-        lengths: np.ndarray,
-        static: np.ndarray,
-        origins: np.ndarray,
-        context: np.ndarray,
-        first: int = 0,
-    ) -> Frame:
-        steps = first + np.arange(self.config.data.window)
-        moments = self.clock.advance(origins[:, None], steps)
-        phases = self.clock.phases(moments, steps / lengths[:, None])
-        return Frame((lengths - first).astype(np.int32), static, phases, context)
 
-    def _given_frame(self, lengths: np.ndarray, given: Given, start: Any) -> Frame:
-        count, window = len(lengths), self.config.data.window
-        if not count or not 1 <= lengths.min() <= lengths.max() <= window:
-            raise InputError(f"A code stands for 1 to {window} steps. Give series of such lengths.")
-        # A fixed draw, so that `encode` and `decode` assume the same times.
-        origins = self.clock.origins_for(count, np.random.default_rng(0), start)
-        static = self.conditions.encode(given or {}, count)
-        return self._frame(lengths, static, origins, self._no_context(count))
+def _size(name: str, value: Any, most: int) -> int | None:
+    if value is not None and not (
+        hasattr(value, "__index__") and 1 <= operator.index(value) <= most
+    ):
+        raise InputError(f"The {name} is {value!r}. Ask for a whole number from 1 to {most:,}.")
+    return None if value is None else operator.index(value)
 
-    def _example(self) -> Frame:
-        given = {name: known[0] for name, known in self.conditions.categories.items()}
-        return self._given_frame(np.ones(1, int), given, None)
 
-    def _encoded(self, data: np.ndarray) -> np.ndarray:
-        values = np.asarray(data, np.float64)
-        if values.ndim != 3 or values.shape[-1] != len(self.columns) or not values.size:
-            raise InputError(
-                f"Got an array of shape {values.shape}. Give series of rows, each with the "
-                f"columns {', '.join(self.columns)}."
-            )
-        with np.errstate(invalid="ignore", divide="ignore"):
-            encoded = self.codec.encode(values)
-        if (~np.isfinite(encoded).all(-1) & ~np.isnan(values).all(-1)).any():
-            raise InputError(
-                "A row has a missing value, or breaks a sign or an order between columns that the "
-                "training data kept. Correct or remove it."
-            )
-        return encoded
-
-    def _to_units(self, encoded: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        values = np.empty((*encoded.shape[:2], len(self.columns)))
-        share = max(DECODED_AT_ONCE // values[0].size, 1)
-
-        def decode(first: int) -> bool:
-            part = slice(first, first + share)
-            with np.errstate(over="ignore", invalid="ignore"):
-                values[part] = self.codec.decode(encoded[part])
-            return bool(np.isfinite(values[part]).all())
-
-        with ThreadPoolExecutor(os.cpu_count()) as pool:  # NumPy releases the interpreter's lock
-            if not all(pool.map(decode, range(0, len(values), share))):
-                raise InputError("A trend overflows at this length. Sample more, shorter series.")
-        values[np.arange(values.shape[1]) >= lengths[:, None]] = np.nan
-        return values
+def _generator(seed: int) -> np.random.Generator:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"The seed is {seed}. Choose one from 0 to 2**32 - 1.")
+    return np.random.default_rng(seed)

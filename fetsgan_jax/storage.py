@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from fetsgan_jax.errors import InputError
+from fetsgan_jax.files import check_replaceable
 
 FORMAT_VERSION = 1
 
@@ -18,8 +20,20 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
     path.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")
 
 
+def check_model_target(directory: Path, force: bool, inputs: Iterable[Any] = ()) -> None:
+    """Only a model is ever replaced, and only while it holds nothing else."""
+    empty = directory.is_dir() and not any(directory.iterdir())
+    check_replaceable(directory, force or empty, inputs)
+    if directory.exists() and not empty:
+        names = {path.name for path in directory.iterdir()} if directory.is_dir() else set()
+        if names - {".DS_Store"} != {"description.json", "arrays"}:
+            raise InputError(
+                f"{directory} is not a model, or holds other files too. Choose another path."
+            )
+
+
 def write_stored(directory: Path, description: dict[str, Any], arrays: Any) -> None:
-    """Fills a new directory. It takes its name only once it is whole."""
+    """Fills a new directory. It takes its name, and any older one's place, once it is whole."""
     directory = directory.resolve()  # Orbax needs absolute paths
     partial = directory.with_name(f".{directory.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
@@ -28,7 +42,12 @@ def write_stored(directory: Path, description: dict[str, Any], arrays: Any) -> N
     named = {_name(path): np.asarray(x) for path, x in jax.tree.leaves_with_path(arrays) if x.size}
     ocp.PyTreeCheckpointer().save(partial / "arrays", named)
     write_json(partial / "description.json", {"format_version": FORMAT_VERSION, **description})
+    replaced = directory.with_name(f".{directory.name}.replaced")
+    if directory.exists():
+        shutil.rmtree(replaced, ignore_errors=True)
+        directory.rename(replaced)
     partial.rename(directory)
+    shutil.rmtree(replaced, ignore_errors=True)
 
 
 def read_description(directory: Path) -> dict[str, Any]:

@@ -2,9 +2,13 @@
 
 import jax
 import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
 
 from fetsgan_jax.config import default_config, paper_config
-from fetsgan_jax.data.series import Series, bounds_of
+from fetsgan_jax.data.options import Options
+from fetsgan_jax.data.series import Series, Variable
+from fetsgan_jax.data.table.understanding import understand
 from fetsgan_jax.fitting import prepare
 from fetsgan_jax.training.step import init_params
 
@@ -12,6 +16,7 @@ from fetsgan_jax.training.step import init_params
 def tiny_config(base=paper_config, **settings):
     config = base()
     config.fetsgan.update(width=8, layers=2, latent_critic_width=8)
+    config.timegan.update(width=4, layers=2)
     config.update_from_flattened_dict(
         {"data.window": 6, "train.steps": 20, "train.batch_size": 8, "train.log_every": 2}
         | settings
@@ -25,19 +30,61 @@ def recipe_config(**settings):
     return config
 
 
-def ragged_series(count=24, seed=0):
+def ragged_table(count=24, seed=0):
     """Entities of 2 to 6 rows in two classes."""
     rng = np.random.default_rng(seed)
-    lengths = rng.integers(2, 7, count)
-    values = rng.normal(size=(lengths.sum(), 2))
-    static = {"site": np.array(["A", "B"] * (count // 2))}
-    return Series(values, ("x", "y"), bounds_of(lengths), entities=True, static=static)
+    who = np.arange(count).repeat(rng.integers(2, 7, count))
+    frame = pd.DataFrame(rng.normal(size=(len(who), 2)), columns=["x", "y"])
+    return understand(frame.assign(who=who, site=np.array(["A", "B"])[who % 2]), Options(id="who"))
 
 
-def untrained(series, config):
-    model, corpus = prepare(series, config)
-    params = init_params(model.method, corpus, jax.random.key(0))
-    return model.with_params(params), jax.device_put(corpus)
+def untrained(table, config):
+    synthesizer, corpus = prepare(table.series, config)
+    params = init_params(synthesizer.method, corpus, jax.random.key(0))
+    return synthesizer.with_params(params), jax.device_put(corpus)
+
+
+def bare_series(values, bounds=None, **facts):
+    """Without the rules and the cleaning that a table would get."""
+    bounds = np.array([0, len(values)] if bounds is None else bounds)
+    static, variables = np.zeros((len(bounds) - 1, 0)), (Variable(),) * values.shape[1]
+    return Series(values, bounds, np.arange(float(len(values))), static, variables, **facts)
+
+
+def correlated(rows=3000, seed=0):
+    """Three stationary columns that remember their past and go together."""
+    mixing = [[1, 0.7, 0.3], [0, 0.7, 0.3], [0, 0, 0.9]]
+    shocks = np.random.default_rng(seed).normal(size=(rows + 100, 3)) @ mixing
+    return lfilter([1], [1, -0.8], shocks, axis=0)[100:] + np.array([20, 0, 100])
+
+
+def patients(count=120, seed=0):
+    """Irregular weekday visits, a label that raises one value, holes, and names."""
+    rng, frames = np.random.default_rng(seed), []
+    for i in range(count):
+        ill, visits = i % 3 == 0, int(np.clip(rng.lognormal(3, 0.8), 5, 300))
+        days = np.busday_offset(
+            "2020-01-06", rng.integers(500) + rng.integers(1, 15, visits).cumsum()
+        )
+        sugar = 90 + 50 * ill + rng.normal(0, 8) + rng.normal(0, 5, visits)
+        pressure = rng.normal([120, 75], 5, (visits, 2)).round()
+        pressure[rng.random(visits) < 0.2] = np.nan
+        frames.append(
+            pd.DataFrame(
+                {
+                    "patient": f"P{i:04d}",
+                    "name": f"Person {i}",
+                    "visit": days + rng.integers(8 * 60, 17 * 60, visits).astype("m8[m]"),
+                    "diagnosis": "rare disease" if i == 1 else "diabetes" if ill else "healthy",
+                    "age": int(rng.normal(45 + 20 * ill, 6)),
+                    "sugar": sugar.round(1),
+                    "upper": pressure[:, 0],
+                    "lower": pressure[:, 1],
+                    "note": rng.choice(["=1+1", "fine, thanks"], visits),
+                }
+            )
+        )
+    return pd.concat(frames, ignore_index=True)
 
 
 def prices(rows=800, seed=0):

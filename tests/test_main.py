@@ -1,5 +1,4 @@
 import json
-import re
 import runpy
 import subprocess
 import sys
@@ -8,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import fetsgan_jax
 from fetsgan_jax import config as settings
 from fetsgan_jax.main import main
 
@@ -15,7 +15,7 @@ ROOT = Path(__file__).parent.parent
 STOCKS = f"--config={ROOT}/configs/stocks.py"
 
 
-def test_the_experiment_runs_from_anywhere_resumes_and_serves_the_readme(tmp_path, monkeypatch):
+def test_the_experiment_runs_from_anywhere_and_resumes(tmp_path):
     command = [sys.executable, "-m", "fetsgan_jax.main", STOCKS, "--config.train.steps=30"]
     command += ["--config.evaluation.judge_steps=5", "--config.evaluation.repeats=1"]
     outputs = []
@@ -30,10 +30,9 @@ def test_the_experiment_runs_from_anywhere_resumes_and_serves_the_readme(tmp_pat
     assert 100 < np.median(samples[..., 3]) < 750
     assert 0 <= metrics["discriminative"]["mean"] <= 0.5
     assert all(metrics[f"mae_{ahead}_step"]["mean"] > 0 for ahead in (1, 3, 5))
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1], names)
-    assert names["paths"].shape == (100, 252, 6)
+    assert "copied" not in metrics["flags"]
+    assert "Training losses" in (tmp_path / "runs/stocks/report.html").read_text()
+    assert fetsgan_jax.load(tmp_path / "runs/stocks/model").sample().shape == (1047, 8)
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "configs").rglob("*.py")), ids=str)
@@ -72,7 +71,7 @@ def test_bad_input_gives_one_error_and_writes_nothing(
     tmp_path, monkeypatch, capsys, arguments, message
 ):
     monkeypatch.chdir(tmp_path)
-    Path("short.csv").write_text("x\n" + "1\n2\n3\n" * 3)
+    Path("short.csv").write_text("x\n" + "1\n5\n3\n4\n2\n9\n7\n1\n3\n")
     assert main(["main", *arguments]) == 1
     assert message in capsys.readouterr().err.partition("error: ")[2]
     assert [path.name for path in tmp_path.iterdir()] == ["short.csv"]

@@ -10,4 +10,5 @@ def get_config() -> ConfigDict:
     config.data.builtin = "sines"
     config.data.window = 100
     config.train.steps = 6000
+    config.evaluation.show_real = True  # the data is public
     return config

@@ -9,4 +9,5 @@ def get_config() -> ConfigDict:
     config = departures_config()
     config.data.builtin = "google"
     config.train.steps = 14000
+    config.evaluation.show_real = True  # the data is public
     return config

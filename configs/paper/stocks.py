@@ -8,4 +8,5 @@ from fetsgan_jax.config import paper_config
 def get_config() -> ConfigDict:
     config = paper_config()
     config.data.builtin = "google"
+    config.evaluation.show_real = True  # the data is public
     return config

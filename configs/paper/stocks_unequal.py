@@ -9,4 +9,5 @@ def get_config() -> ConfigDict:
     config = paper_config()
     config.data.builtin = "google"
     config.data.min_window = 8
+    config.evaluation.show_real = True  # the data is public
     return config

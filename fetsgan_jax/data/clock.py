@@ -1,105 +1,162 @@
-"""The rhythm of a series, and the phases of its cycles, which the networks get as covariates."""
+"""What the networks know of a row ahead of its values: its cycles, its gaps and its age."""
 
 import dataclasses
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
 
-from fetsgan_jax.data.series import Series
+from fetsgan_jax.data import quantiles
+from fetsgan_jax.data.rhythm import DAY, HOUR, WEEK, YEAR, Rhythm, to_seconds
+from fetsgan_jax.data.series import Series, owners, positions, within
 from fetsgan_jax.errors import InputError
 
-DAY = 86400.0
-CALENDAR_CYCLES = (3600.0, DAY, 7 * DAY, 365.2425 * DAY)
+CALENDAR_CYCLES = {HOUR: 3, DAY: 2, WEEK: 3, YEAR: 0.95}  # and how many the data must span
 MAX_PERIOD = 1500  # rows, for a cycle found without timestamps
 MIN_CYCLE_STRENGTH = 0.2
+FEWEST_LIVES = 5  # entities, to tell what is typical of a start or an ending
 
 
 @dataclasses.dataclass(frozen=True)
 class Clock:
-    """Moments are seconds since 1970 where `dated`, and row numbers otherwise."""
+    """Times are in the rhythm's ticks."""
 
-    dated: bool = False
-    step: float = 1.0
-    business_days: bool = False
-    periods: list[float] = dataclasses.field(default_factory=list)
-    origins: list[float] = dataclasses.field(default_factory=lambda: [0.0, 0.0])  # quantiles
-    life: bool = False  # whether windows are whole entities, and position in one is a phase
+    rhythm: Rhythm
+    periods: list[float]  # in moments
+    origins: list[float]  # quantiles of the rows' times
+    daily: bool = False  # whether the networks are told when a day begins
+    longest: int = 0  # of the entities, where position in a life is a phase
+    unequal: bool = False  # whether their lengths differ
+    # Irregular gaps: their quantiles, and how their normal scores move about an entity's pace.
+    gaps: list[float] = dataclasses.field(default_factory=list)
+    gap_memory: float = 0.0
+    gap_spread: float = 0.0
 
     @classmethod
-    def fit(cls, series: Series, window: int) -> "Clock":
-        clock = cls(life=series.entities and bool(series.lengths.max() <= window))
-        if series.times is not None and series.follows.any():
-            seconds = to_seconds(series.times)
-            steps = np.diff(seconds)[series.follows]
-            step, span = float(np.median(steps)), np.ptp(seconds)
-            weekdays = bool(step == DAY and np.is_busday(series.times.astype("M8[D]")).all())
-            # Gaps have split a long series already, but an entity keeps its own.
-            on_the_beat = np.mean(np.isclose(steps, step, rtol=1e-3))
-            if on_the_beat > (0.98 if series.entities and not weekdays else 0.7):
-                periods = [p for p in CALENDAR_CYCLES if 2 * step <= p <= span / 3]
-                clock = cls(True, step, weekdays, periods, life=clock.life)
-        if not clock.dated and not series.entities:
-            clock = dataclasses.replace(clock, periods=_row_cycle(series.values))
-        moments = clock.moments_of(series)[series.bounds[:-1] if clock.life else slice(None)]
-        origins = np.quantile(moments, np.linspace(0, 1, 129), method="nearest")
-        return dataclasses.replace(clock, origins=origins.tolist())
-
-    @property
-    def size(self) -> int:
-        return len(self.periods) + self.life
-
-    def moments_of(self, series: Series) -> np.ndarray:
-        if self.dated and series.times is not None:
-            return to_seconds(series.times)
-        return np.arange(len(series.values), dtype=np.float64)
-
-    def origins_for(self, count: int, rng: np.random.Generator, start: Any = None) -> np.ndarray:
-        """When windows begin: at `start`, or spread as the real ones are, on their grid."""
-        if start is not None:
-            return np.broadcast_to(self._moment(start), count)
-        at = rng.uniform(0, len(self.origins) - 1, count)
-        base = np.array(self.origins)[at.astype(int)]
-        # Entities may all start at one hour of the day; whole cycles later they still do.
-        grid = DAY if self.life and self.dated and self.step < DAY else self.step
-        ahead = np.interp(at, np.arange(len(self.origins)), self.origins) - base
-        return base + np.rint(ahead / grid) * grid
-
-    def origin_after(self, rows: int, start: Any) -> float:
-        """Where a continuation begins. Without timestamps, the rows begin as the training did."""
-        if start is not None:
-            return float(self._moment(start))
-        if self.dated and self.periods:
-            raise InputError(
-                "This model follows the calendar. Give the next row's time as `start`."
+    def fit(cls, series: Series) -> tuple["Clock", np.ndarray]:
+        """Also gives each entity's pace."""
+        rhythm, inside, lengths = series.rhythm, within(series.bounds), series.lengths
+        ticks, paces = rhythm.ticks(series.moments), np.zeros(len(lengths))
+        origins = np.quantile(ticks, np.linspace(0, 1, 129), method="nearest").tolist()
+        clock = cls(rhythm, _periods(series), origins, series.daily)
+        if series.entities and len(lengths) >= FEWEST_LIVES:
+            clock = dataclasses.replace(
+                clock, longest=int(lengths.max()), unequal=bool(np.ptp(lengths))
             )
-        return float(rows)
+        if not rhythm.irregular:
+            return clock, paces
+        gaps, owner = np.diff(ticks)[inside], owners(series.bounds)[1:][inside]
+        scores = quantiles.normal_scores(gaps)
+        paces = np.bincount(owner, scores, len(lengths)) / np.maximum(lengths - 1, 1)
+        left = scores - paces[owner]
+        memory = (left[1:] * left[:-1])[np.diff(owner) == 0].sum() / max(left @ left, 1e-9)
+        return dataclasses.replace(
+            clock, gaps=quantiles.fit(gaps), gap_memory=float(memory), gap_spread=float(left.std())
+        ), paces
 
-    def _moment(self, time: Any) -> np.ndarray:
-        if not self.dated:
-            raise InputError("The model was fitted without regular timestamps. Leave out `start`.")
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Clock":
+        return dataclasses.replace(cls(**stored), rhythm=Rhythm(**stored["rhythm"]))
+
+    def paces_of(self, series: Series) -> np.ndarray:
+        """Of other entities than those fitted."""
+        if not self.gaps:
+            return np.zeros(len(series.lengths))
+        ranks = quantiles.rank_of(self.gaps, np.diff(self.rhythm.ticks(series.moments)))
+        scores = ndtri(ranks.clip(0.01, 0.99)) * within(series.bounds)
+        return np.bincount(owners(series.bounds)[1:], scores, len(series.lengths)) / series.lengths
+
+    def latest(self, ticks: np.ndarray, rows: int) -> float:
+        """About the moment at which series of so many rows from `ticks` will have ended."""
+        gap = (
+            quantiles.value_at(self.gaps, np.linspace(0, 1, 1002)[1:-1]).mean() if self.gaps else 1
+        )
+        probed = min(rows, 1000)
+        first, later = self.rhythm.moments(ticks.max() + np.array([0, probed * gap]))
+        return float(first + (later - first) * rows / probed)
+
+    def origin_at(self, shares: np.ndarray) -> np.ndarray:
+        """Times on the real rows' grid, each with this share of the rows before it."""
+        at = shares * (len(self.origins) - 1)
+        base = np.array(self.origins)[at.astype(int)]
+        return base + np.rint(np.interp(at, np.arange(len(self.origins)), self.origins) - base)
+
+    def tick_of(self, time: Any) -> np.ndarray:
         try:
-            return to_seconds(np.asarray(time, "datetime64[us]"))
-        except ValueError as error:
-            raise InputError(f"{error}. Write `start` like 2024-01-31 17:30.") from error
+            if not self.rhythm.dated:
+                return self.rhythm.ticks(np.atleast_1d(np.asarray(time, np.float64)))
+            times = pd.to_datetime(np.atleast_1d(time), format="ISO8601")
+            times = times if times.tz else times.tz_localize(self.rhythm.tzinfo)
+        except (ValueError, TypeError) as error:
+            wanted = "like 2024-01-31 17:30" if self.rhythm.dated else "as a number"
+            raise InputError(f"Cannot start at {time!r}. Write it {wanted}.") from error
+        return self.rhythm.ticks(to_seconds(times))
 
-    def advance(self, origins: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        if not self.business_days:
-            return origins + self.step * steps
-        days = (origins // DAY).astype("datetime64[D]")
-        return np.busday_offset(days, steps, roll="forward").astype(float) * DAY + origins % DAY
+    def draw_gaps(self, paces: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:
+        """[count, steps]."""
+        if not self.gaps:
+            return np.ones((len(paces), steps))
+        from scipy.signal import lfilter
 
-    def phases(self, moments: np.ndarray, age: np.ndarray) -> np.ndarray:
-        """[..., size] in turns. `age` is the share of its entity's life that a row has lived."""
-        phases = np.empty((*moments.shape, self.size), np.float32)
-        for i, period in enumerate(self.periods):
-            phases[..., i] = moments / period % 1
-        if self.life:
-            phases[..., -1] = age / 2  # half a turn, so that the end is not the start
-        return phases
+        shocks = self.gap_spread * rng.normal(size=(len(paces), steps))
+        shocks[:, 1:] *= np.sqrt(1 - self.gap_memory**2)
+        scores = paces[:, None] + lfilter([1], [1, -self.gap_memory], shocks)
+        return np.rint(quantiles.value_at(self.gaps, ndtr(scores))).clip(1)
+
+    def moments(self, ticks: np.ndarray) -> np.ndarray:
+        """Along the last axis they rise, even where busy hours crowd several into one unit."""
+        moments = self.rhythm.moments(ticks)
+        if not self.rhythm.irregular:
+            return moments
+        least = self.rhythm.step * np.arange(ticks.shape[-1])
+        return np.maximum.accumulate(moments - least, -1) + least
+
+    def phases(
+        self, moments: np.ndarray, gaps: np.ndarray, position: np.ndarray, length: np.ndarray
+    ) -> np.ndarray:
+        """[..., steps, phases] in turns. Half a turn serves where the end is not the start.
+
+        `gaps` [..., steps + 1] has the ticks before each row, then those after the last.
+        """
+        local = self.rhythm.local(moments) if self.periods or self.daily else moments
+        phases = [local / period % 1 for period in self.periods]
+        if self.daily:
+            before = self.rhythm.moments(self.rhythm.ticks(moments) - np.nan_to_num(gaps[..., :-1]))
+            phases.append((self.rhythm.local(before) // DAY != local // DAY) / 2)
+        if self.gaps:
+            ranks = np.nan_to_num(quantiles.rank_of(self.gaps, gaps), nan=0.5)
+            ranks[..., 1:][np.broadcast_to(position >= length - 1, moments.shape)] = 0.5
+            phases += [ranks[..., :-1] / 2, ranks[..., 1:] / 2]
+        if self.longest:
+            phases.append(np.minimum(position / length, 1) / 2)
+        if self.unequal:  # a start or an ending may take as many rows in a short life as in a long
+            rows = position, np.maximum(length - 1 - position, 0)
+            phases += [np.minimum(np.log1p(x) / np.log1p(self.longest), 1) / 2 for x in rows]
+        found = np.empty((*moments.shape, len(phases)), np.float32)
+        for i, phase in enumerate(phases):
+            found[..., i] = phase
+        return found
+
+    def phases_of(self, series: Series) -> np.ndarray:
+        gaps = np.where(within(series.bounds), np.diff(self.rhythm.ticks(series.moments)), np.nan)
+        lengths = np.repeat(series.lengths, series.lengths)
+        return self.phases(
+            series.moments, np.r_[np.nan, gaps, np.nan], positions(series.bounds), lengths
+        )
 
 
-def to_seconds(times: np.ndarray) -> np.ndarray:
-    return times.astype("datetime64[us]").astype(np.float64) / 1e6
+def _periods(series: Series) -> list[float]:
+    rhythm = series.rhythm
+    if not rhythm.dated:
+        if series.cycle or series.entities or rhythm.irregular:
+            return [series.cycle * rhythm.step] * bool(series.cycle)
+        return [rows * rhythm.step for rows in _row_cycle(series.values)]
+    steps = np.diff(series.moments)[series.follows]
+    usual = float(np.median(steps)) if len(steps) else DAY
+    finest = min(usual, max(rhythm.step, HOUR)) if rhythm.irregular else usual
+    span = np.ptp(series.moments)
+    return [p for p, cycles in CALENDAR_CYCLES.items() if 2 * finest <= p <= span / cycles]
 
 
 def _row_cycle(values: np.ndarray) -> list[float]:

@@ -1,97 +1,124 @@
-"""The default codec: constants, duplicates, orders, atoms and rounding, with their inverses."""
+"""The default codec: orders, bounds, atoms and rounding, with their inverses."""
 
 import dataclasses
-import hashlib
 from typing import Any
 
 import numpy as np
 
 from fetsgan_jax.data.order import Link, link_columns
-from fetsgan_jax.data.series import Series
+from fetsgan_jax.data.precision import Precision
+from fetsgan_jax.data.series import Series, Variable, filled
 from fetsgan_jax.data.warps import Warp
-from fetsgan_jax.errors import InputError
 
-MAX_DECIMALS = 9
-
-
-@dataclasses.dataclass(frozen=True)
-class Column:
-    """What every value of a column obeys."""
-
-    source: int  # the first column that equals it
-    constant: float | None
-    sign: int  # 1 or -1 where no value has the other sign, else 0
-    decimals: int | None
-    multiple: int  # of the last decimal place
-
-    @classmethod
-    def fit(cls, values: np.ndarray, source: int) -> "Column":
-        levels = np.unique(values)
-        constant = float(levels[0]) if len(levels) == 1 else None
-        sign = int(levels[0] >= 0) or -int(levels[-1] <= 0)
-        for decimals in range(MAX_DECIMALS + 1):
-            scaled = levels * 10.0**decimals
-            whole = np.rint(scaled)
-            if np.abs(whole).max() < 1e13 and np.allclose(scaled, whole, rtol=1e-14, atol=0):
-                multiple = int(np.gcd.reduce(whole.astype(np.int64))) or 1
-                return cls(source, constant, sign, decimals, multiple)
-        return cls(source, constant, sign, None, 1)
-
-    def tidy(self, values: np.ndarray) -> np.ndarray:
-        if self.decimals is not None:
-            scale = 10.0**self.decimals
-            values = np.rint(values * (scale / self.multiple)) * self.multiple / scale
-        return np.where(values * self.sign < 0, 0, values) if self.sign else values
+MAX_GROWTH = 1e9  # a trend may take a positive column this many times beyond its range
 
 
 @dataclasses.dataclass(frozen=True)
 class ColumnCodec:
-    columns: list[Column]
+    variables: list[Variable]
+    precisions: list[Precision]
     links: list[Link]  # one for each channel
     warps: list[Warp]
 
     @classmethod
     def fit(cls, series: Series) -> "ColumnCodec":
-        table = np.ascontiguousarray(series.values.T)
-        first_with: dict[bytes, int] = {}
-        columns = [
-            Column.fit(values, first_with.setdefault(hashlib.sha256(values).digest(), i))
-            for i, values in enumerate(table)
-        ]
-        modelled = [i for i, c in enumerate(columns) if c.source == i and c.constant is None]
-        if not modelled:
-            raise InputError("Every column is constant, so there is nothing to learn.")
-        links = link_columns(table, modelled)
-        # A channel that is the same in every row cannot be warped: that order is given up.
-        links = [link if np.ptp(link.encode(table)) else Link(link.column) for link in links]
-        warps = [
-            Warp.fit(link.encode(table), series.follows, linear=link.beside is not None)
-            for link in links
-        ]
-        return cls(columns, links, warps)
+        table, variables = np.ascontiguousarray(series.values.T), list(series.variables)
+        links, warps = link_columns(table, variables, series.orders), []
+        for i, link in enumerate(links):
+            variable, channel = variables[link.column], _known(link, table, variables)
+            if not np.nanmax(channel, initial=-np.inf) > np.nanmin(channel, initial=np.inf):
+                links[i] = link = Link(link.column)  # a distance that never changes has no warp
+                channel = table[link.column]
+            seen = np.flatnonzero(~np.isnan(channel))
+            follows = (np.diff(seen) == 1) & series.follows[seen[:-1]]
+            if variable.hidden_by >= 0:  # or a series with many holes would look like short ones
+                follows = np.diff(np.searchsorted(series.run_bounds, seen, "right")) == 0
+            if variable.levels:
+                warps.append(Warp.of_codes(channel[seen], variable.levels))
+            elif np.ptp(channel[seen]) == 0:  # its only other values were dirty
+                warps.append(Warp(False, [channel[seen[0]]] * 4, [-2.0, -1.0, 1.0, 2.0], False))
+            else:
+                boxed = None not in _channel_bounds(link, variable)
+                warps.append(
+                    Warp.fit(channel[seen], follows, linear=link.beside is not None, boxed=boxed)
+                )
+        return cls(variables, [Precision.fit(values) for values in table], links, warps)
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "ColumnCodec":
-        return cls(
-            [Column(**column) for column in stored["columns"]],
-            [Link(**link) for link in stored["links"]],
-            [Warp(**warp) for warp in stored["warps"]],
-        )
+        kinds = {"variables": Variable, "precisions": Precision, "links": Link, "warps": Warp}
+        return cls(**{name: [kind(**x) for x in stored[name]] for name, kind in kinds.items()})
 
     @property
     def channels(self) -> int:
         return len(self.links)
 
-    def encode(self, values: np.ndarray) -> np.ndarray:
-        table = np.moveaxis(values, -1, 0)
-        pairs = zip(self.links, self.warps, strict=True)
-        return np.stack([w.encode(link.encode(table)) for link, w in pairs], -1, dtype=np.float32)
+    @property
+    def trending(self) -> list[bool]:
+        return [warp.trending for warp in self.warps]
+
+    @property
+    def hidden_by(self) -> list[int]:
+        channel_of = {link.column: i for i, link in enumerate(self.links)}
+        return [channel_of.get(self.variables[link.column].hidden_by, -1) for link in self.links]
+
+    @property
+    def channel_bounds(self) -> np.ndarray:
+        """[channels, 2], on the warped scale."""
+        bounds = np.tile([-np.inf, np.inf], (self.channels, 1))
+        for row, link, warp in zip(bounds, self.links, self.warps, strict=True):
+            for side, bound in enumerate(_channel_bounds(link, self.variables[link.column])):
+                if bound is not None and not (warp.log and bound <= 0):
+                    row[side] = warp.encode(np.array(bound))
+        return bounds
+
+    def encode_series(self, series: Series) -> np.ndarray:
+        """A value that is missing, or that breaks an order, repeats its channel's last one."""
+        table, encoded = np.ascontiguousarray(series.values.T), []
+        for link, warp in zip(self.links, self.warps, strict=True):
+            with np.errstate(invalid="ignore", divide="ignore"):
+                channel = warp.encode(_known(link, table, self.variables))
+            encoded.append(
+                filled(
+                    channel, series.bounds, otherwise=float(warp.encode(warp.decode(np.zeros(()))))
+                )
+            )
+        return np.stack(encoded, -1, dtype=np.float32)
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
-        table = np.empty((len(self.columns), *encoded.shape[:-1]))
+        """Infinite where a trend has run out of reach."""
+        table = np.empty((self.channels, *encoded.shape[:-1]))
         for i, (link, warp) in enumerate(zip(self.links, self.warps, strict=True)):
-            value = link.decode(warp.decode(encoded[..., i]), table)
-            table[link.column] = link.enforce(self.columns[link.column].tidy(value), table)
-        for i, column in enumerate(self.columns):
-            table[i] = table[column.source] if column.constant is None else column.constant
+            variable, precision = self.variables[link.column], self.precisions[link.column]
+            channel = warp.decode(encoded[..., i])
+            if warp.trending:
+                low, high = warp.knots[0], warp.knots[-1]
+                if warp.log:
+                    low, high = np.exp([warp.knots[1], warp.knots[-2]]) * [
+                        1 / MAX_GROWTH,
+                        MAX_GROWTH,
+                    ]
+                channel = np.where((channel <= low) | (channel >= high), np.inf, channel)
+            value = precision.round(link.decode(channel, table))
+            # These undo only what rounding did.
+            positive = link.relative or (warp.log and link == Link(link.column))
+            floor = max(variable.floor or 0, precision.unit) if positive else variable.floor
+            value = np.clip(value, floor, variable.ceiling)
+            table[link.column] = link.enforce(value, table)
         return np.stack(list(table), -1)
+
+
+def _channel_bounds(link: Link, variable: Variable) -> tuple[float | None, float | None]:
+    if link.above or link.below:
+        return 0.0, 1.0 if link.is_share else None
+    return (variable.floor, variable.ceiling) if link.beside is None else (None, None)
+
+
+def _known(link: Link, table: np.ndarray, variables: list[Variable]) -> np.ndarray:
+    """The channel before its warp; NaN where the value is missing or breaks an order."""
+    channel, hidden_by = link.encode(table), variables[link.column].hidden_by
+    unknown = ~np.isfinite(channel)
+    unknown |= link.enforce(table[link.column], table) != table[link.column]
+    if hidden_by >= 0:
+        unknown |= table[hidden_by] > 0.5
+    return np.where(unknown, np.nan, channel)

@@ -5,10 +5,11 @@ the columns before them, so any non-negative distance gives a row that keeps the
 """
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 
-PROBE_ROWS = 5000
+from fetsgan_jax.data.series import Variable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,11 +21,20 @@ class Link:
     below: list[int] = dataclasses.field(default_factory=list)  # it is at most each of these
     beside: int | None = None  # in its group, in no fixed order with it
     relative: bool = False  # distances are logarithms of ratios
+    floor: float | None = None  # a bound, on a side where no column is one
+    ceiling: float | None = None
+
+    @property
+    def is_share(self) -> bool:
+        """Whether the channel is a share of the room between two limits."""
+        return bool(self.above or self.floor is not None) and bool(
+            self.below or self.ceiling is not None
+        )
 
     def encode(self, table: np.ndarray) -> np.ndarray:
         """`table` is [columns, ...]."""
         value, floor, ceiling = self._scaled(table[self.column]), *self._limits(table)
-        if self.above and self.below:
+        if self.is_share:
             room = ceiling - floor
             return (value - floor) / np.where(room > 0, room, 1)
         return ceiling - value if self.below else value - floor
@@ -32,7 +42,7 @@ class Link:
     def decode(self, channel: np.ndarray, table: np.ndarray) -> np.ndarray:
         """The column, from its channel and the earlier columns of `table`."""
         floor, ceiling = self._limits(table)
-        if self.above and self.below:
+        if self.is_share:
             value = floor + channel * (ceiling - floor)
         else:
             value = ceiling - channel if self.below else floor + channel
@@ -51,41 +61,42 @@ class Link:
 
     def _limits(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         floors = self.above if self.beside is None else [self.beside]
-        floor = self._scaled(table[floors].max(0)) if floors else np.zeros(())
-        return floor, self._scaled(table[self.below].min(0)) if self.below else np.zeros(())
+        floor = table[floors].max(0) if floors else self.floor
+        ceiling = table[self.below].min(0) if self.below else self.ceiling
+        low, high = (
+            np.zeros(()) if x is None else self._scaled(np.asarray(x)) for x in (floor, ceiling)
+        )
+        return low, high
 
 
-def find_orders(table: np.ndarray) -> np.ndarray:
-    """[a, b] is true where a <= b in every row of `table` [columns, rows], and not by chance."""
-    probe = table[:, :: 1 + table.shape[1] // PROBE_ROWS]
-    shuffled = np.random.default_rng(0).permuted(probe, axis=1)
-    # A column that rests on one value, such as zero, is better modelled on its own.
-    moving = [np.unique(row, return_counts=True)[1].max() < 0.2 * len(row) for row in probe]
-    ordered = np.zeros((len(table), len(table)), bool)
-    for a in np.flatnonzero(moving):
-        for b in np.flatnonzero((probe[a] <= probe).all(1) & moving):
-            gaps = table[b] - table[a]
-            binds = np.mean(probe[a] > shuffled[b]) > 0.1 and gaps.min() <= 0.1 * np.median(gaps)
-            ordered[a, b] = a != b and gaps.min() >= 0 and binds
-    return ordered
-
-
-def link_columns(table: np.ndarray, columns: list[int]) -> list[Link]:
-    """A link for each of `columns`, in the order in which they can be decoded."""
-    ordered = np.zeros((len(table), len(table)), bool)
-    ordered[np.ix_(columns, columns)] = find_orders(table[columns])
-    group = np.arange(len(table))
-    for a, b in np.argwhere(ordered):
+def link_columns(
+    table: np.ndarray, variables: Sequence[Variable], orders: Sequence[tuple[int, int]]
+) -> list[Link]:
+    """A link for each column of `table` [columns, rows], in the order in which they decode."""
+    ordered, group = np.zeros((len(table), len(table)), bool), np.arange(len(table))
+    for a, b in orders:
+        ordered[a, b] = True
         group[group == group[b]] = group[a]
-    for middle in columns:  # a <= middle <= b needs a <= b, or there may be no room for it
-        ordered |= ordered[:, [middle]] & ordered[middle]
-    inner = (ordered.sum(0) > 0) & (ordered.sum(1) > 0)
+    for middle in np.flatnonzero(ordered.any(0)):
+        ordered |= ordered[:, [middle]] & ordered[middle]  # a <= middle <= b needs a <= b
+    inner, hiding = ordered.sum(0) * ordered.sum(1) > 0, {v.hidden_by for v in variables}
+    # A column that rests on its least value, such as zero, keeps that only if modelled as it is.
+    resting = [ordered[i].any() and np.mean(x == x.min()) > 0.2 for i, x in enumerate(table)]
     links: list[Link] = []
-    for column in sorted(columns, key=lambda column: not inner[column]):
+    for column in sorted(
+        range(len(table)), key=lambda i: (i not in hiding, not resting[i], not inner[i])
+    ):
         earlier = [link.column for link in links if group[link.column] == group[column]]
         above = [other for other in earlier if ordered[other, column]]
         below = [other for other in earlier if ordered[column, other]]
-        beside = earlier[0] if earlier and not above and not below else None
-        positive = bool(earlier and table[group == group[column]].min() > 0)
-        links.append(Link(column, above, below, beside, relative=positive))
+        relative = bool(earlier and table[group == group[column]].min() > 0)
+        floor, ceiling = variables[column].floor, variables[column].ceiling
+        floor = None if relative and (floor or 0) <= 0 else floor  # a ratio keeps the sign itself
+        if above or below:
+            bounds = None if above else floor, None if below else ceiling
+            links.append(Link(column, above, below, None, relative, *bounds))
+        elif earlier and floor is None and ceiling is None:
+            links.append(Link(column, beside=earlier[0], relative=relative))
+        else:
+            links.append(Link(column))
     return links

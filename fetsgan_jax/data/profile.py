@@ -7,6 +7,9 @@ import numpy as np
 from fetsgan_jax.data.series import Series
 
 SHAPE_COMPONENTS = 16
+SHAPES_ABOVE = 0.45  # whole entities that compress better than this are shapes
+LANDMARKS = 48
+FEWEST_WITH_TRAITS, MAX_TRAITS = 20, 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,13 +23,67 @@ class Profile:
     # The share of the changes' variance in a few principal components; 0 unless windows are whole
     # entities. Noise and random walks give about a sixth or less.
     compressible: float
+    # For a channel that trends in one long series, its mean over some rows at even intervals.
+    history: list[list[float]]
+    # The channels whose entities keep levels of their own for longer than a window remembers.
+    traits: list[int]
 
     @classmethod
-    def fit(cls, series: Series, encoded: np.ndarray, windows: int, whole: bool) -> "Profile":
+    def fit(
+        cls,
+        series: Series,
+        encoded: np.ndarray,
+        trending: list[bool],
+        windows: int,
+        compressible: float,
+        long_lives: bool,
+    ) -> "Profile":
         facts = [_dynamics(channel.astype(np.float64), series.follows) for channel in encoded.T]
         persistence, sizes, limits, repeats = map(list, zip(*facts, strict=True))
-        compressible = _compressible(series, encoded) if whole else 0.0
-        return cls(len(encoded), windows, persistence, sizes, limits, repeats, compressible)
+        history = [
+            _course(channel) if trends and not series.entities else []
+            for channel, trends in zip(encoded.T, trending, strict=True)
+        ]
+        traits = _traits(series, encoded, trending) if long_lives else []
+        return cls(
+            len(encoded),
+            windows,
+            persistence,
+            sizes,
+            limits,
+            repeats,
+            compressible,
+            history,
+            traits,
+        )
+
+    def static_of(self, series: Series, encoded: np.ndarray) -> np.ndarray:
+        """Each entity's static columns, then its mean in each channel that has traits."""
+        sums = np.add.reduceat(encoded[:, self.traits], series.bounds[:-1], dtype=np.float64)
+        return np.hstack([series.static, sums / series.lengths[:, None]])
+
+
+def _course(channel: np.ndarray) -> list[float]:
+    rows = max(len(channel) // (4 * LANDMARKS), 10)
+    firsts = np.linspace(0, max(len(channel) - rows, 0), LANDMARKS).astype(int)
+    return [float(channel[first : first + rows].mean()) for first in firsts]
+
+
+def _traits(series: Series, encoded: np.ndarray, trending: list[bool]) -> list[int]:
+    """Where the first half of a life tells the mean of the second."""
+    long = series.lengths >= 8
+    if long.sum() < FEWEST_WITH_TRAITS:
+        return []
+    edges = np.stack([series.bounds[:-1], series.bounds[:-1] + series.lengths // 2], 1)[long]
+    sums = np.cumsum(np.r_[np.zeros((1, encoded.shape[1])), encoded], 0)
+    early, late = (
+        (sums[b] - sums[a]) / (b - a)[:, None]
+        for a, b in (edges.T, (edges[:, 1], series.bounds[1:][long]))
+    )
+    shared = ((early - early.mean(0)) * (late - late.mean(0))).mean(0)
+    lasting = shared > (0.3 + 2 / len(early) ** 0.5) * early.std(0) * late.std(0)
+    shares = lasting * ~np.array(trending) * shared / np.maximum(encoded.var(0), 1e-9)
+    return sorted(int(i) for i in np.argsort(-shares)[:MAX_TRAITS] if shares[i] > 0.02)
 
 
 def _dynamics(channel: np.ndarray, follows: np.ndarray) -> tuple[float, float, list[float], bool]:
@@ -44,7 +101,7 @@ def _dynamics(channel: np.ndarray, follows: np.ndarray) -> tuple[float, float, l
     return persistence, size, limits, bool(moved.mean() < 0.99)
 
 
-def _compressible(series: Series, encoded: np.ndarray) -> float:
+def compressibility(series: Series, encoded: np.ndarray) -> float:
     """Measured on entities that did not set the components, as few entities always compress."""
     picks = np.random.default_rng(0).permutation(len(series.lengths))[:1000]
     lengths = series.lengths[picks, None]

@@ -30,6 +30,13 @@ class RangeCodec:
     def channels(self) -> int:
         return len(self.low)
 
+    @property
+    def trending(self) -> list[bool]:
+        return [False] * self.channels
+
+    def encode_series(self, series: Series) -> np.ndarray:
+        return self.encode(series.values)
+
     def encode(self, values: np.ndarray) -> np.ndarray:
         centre, radius = self._centre_and_radius()
         return ((values - centre) / np.where(radius > 0, radius, 1)).astype(np.float32)

@@ -1,14 +1,14 @@
 """Finds the data that a config names: a file, or one of the built-in sets."""
 
-from pathlib import Path
+import dataclasses
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
 
-from fetsgan_jax.data.series import Series
-from fetsgan_jax.data.tables import read_table, to_series
-from fetsgan_jax.data.ucr import read_ts
+from fetsgan_jax.data.options import Options
+from fetsgan_jax.data.table.understanding import Table, understand
 from fetsgan_jax.errors import InputError
 
 
@@ -25,34 +25,24 @@ def google_prices() -> pd.DataFrame:
     from matplotlib import cbook
 
     with np.load(str(cbook.get_sample_data("goog.npz", asfileobj=False))) as archive:
-        return pd.DataFrame(archive["price_data"]).drop(columns="date")
+        return pd.DataFrame(archive["price_data"])
 
 
-def load_series(data: ConfigDict) -> Series:
+def load_table(config: ConfigDict) -> Table:
     """Reads `data.path`, or makes `data.builtin` where there is no path."""
-    if data.path:
-        path = Path(data.path).expanduser()
-        if not path.is_file():
-            raise InputError(f"There is no data file at {path}. Check config.data.path.")
-        if path.suffix.lower() == ".ts":
-            return read_ts(path)
-        table = read_table(path, text=(data.id, *_names(data.static)))
-    elif data.builtin == "sines":
-        return Series.from_array(sines(steps=data.window))
-    elif data.builtin == "google":
-        table = google_prices()
-    elif data.builtin:
-        raise InputError(f"config.data.builtin is {data.builtin!r}. Choose google or sines.")
+    settings = config.data
+    data: Any
+    if settings.path:
+        data = settings.path
+    elif settings.builtin == "sines":
+        data = sines(steps=settings.window or 100)
+    elif settings.builtin == "google":
+        data = google_prices()
+    elif settings.builtin:
+        raise InputError(f"config.data.builtin is {settings.builtin!r}. Choose google or sines.")
     else:
         raise InputError("This config needs a data file. Name it with --config.data.path=FILE.")
-    return to_series(
-        table,
-        columns=_names(data.columns),
-        time=data.time or None,
-        id=data.id or None,
-        static=_names(data.static),
-    )
-
-
-def _names(listed: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in listed.split(",") if name.strip())
+    options = Options.within(settings.to_dict())
+    if config.method != "default":  # the published methods are given no rules
+        options = dataclasses.replace(options, drop_rules=("all",))
+    return understand(data, options)

@@ -5,17 +5,18 @@ the warped scale, as wide as it is common, so that a continuous model can hit it
 """
 
 import dataclasses
-from statistics import NormalDist
 
 import numpy as np
+from scipy.special import ndtr, ndtri
+
+from fetsgan_jax.data.quantiles import interpolate_through_ties
 
 MAX_ATOMS = 511
 MIN_ATOM_COUNT, MIN_ATOM_VISITS, MIN_ATOM_SHARE = 5, 3, 5e-4
 FAR = 1e3  # the outermost knots continue the map this many ranges beyond the data
 DICKEY_FULLER_1_PERCENT = -3.43
 
-_normal_quantile = np.vectorize(NormalDist().inv_cdf)
-_KNOT_RANKS = np.vectorize(NormalDist().cdf)(np.arange(-6, 6.1, 0.2))
+_KNOT_RANKS = ndtr(np.arange(-6, 6.1, 0.2))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,17 +29,29 @@ class Warp:
     trending: bool  # whether new values may leave the range seen
 
     @classmethod
-    def fit(cls, values: np.ndarray, follows: np.ndarray, *, linear: bool = False) -> "Warp":
+    def of_codes(cls, codes: np.ndarray, levels: int) -> "Warp":
+        """For a category: every code is an atom, and the cells share out the normal scores."""
+        counts = np.bincount(codes.astype(int), minlength=levels) + 0.5
+        edges = np.r_[0, np.cumsum(counts)] / counts.sum()
+        edges = ndtri(edges.clip(0.1 / counts.sum(), 1 - 0.1 / counts.sum()))
+        knots, warped = np.arange(levels).repeat(2), edges.repeat(2)[1:-1]
+        return cls(False, _with_far_ends(knots), _with_far_ends(warped), trending=False)
+
+    @classmethod
+    def fit(
+        cls, values: np.ndarray, follows: np.ndarray, *, linear: bool = False, boxed: bool = False
+    ) -> "Warp":
         """`follows[i]` says that row i + 1 comes right after row i.
 
         A channel that jumps about is mapped to normal scores, unless `linear`. One that moves in
         small steps keeps its scale (or its logarithm's), on which those steps are alike.
+        One that is `boxed` between two bounds never trends.
         """
         log = bool(values.min() > 0 and _steps_grow_with_level(values, follows))
         values = np.log(values) if log else values
         moves = np.abs(np.diff(values)[follows])
         stride = np.median(moves[moves > 0]) / _spread(values) if moves.any() else 0
-        trending = bool(stride < 0.15 and _wanders(values, follows))
+        trending = bool(not boxed and stride < 0.15 and _wanders(values, follows))
 
         levels, counts = np.unique(values, return_counts=True)
         upper = np.cumsum(counts) / len(values)
@@ -57,7 +70,7 @@ class Warp:
 
         def position(ranks: np.ndarray) -> np.ndarray:
             if jumpy:
-                return _normal_quantile(ranks.clip(0.4 / len(values), 1 - 0.4 / len(values)))
+                return ndtri(ranks.clip(0.4 / len(values), 1 - 0.4 / len(values)))
             return _extrapolate(ranks, middle[guide], levels[guide])
 
         points = guide[~is_atom[guide]]
@@ -68,7 +81,8 @@ class Warp:
         # Both rise together, so sorting each keeps the pairs.
         warped, knots = position(np.sort(ranks)), np.sort(knots)
         seen = cls(False, knots.tolist(), warped.tolist(), False).encode(values)
-        warped = (warped - seen.mean()) / _spread(seen)
+        # The cell of a value that nearly every row has would otherwise be hundreds wide.
+        warped = (warped - seen.mean()) / max(_spread(seen), 0.5 * jumpy)
         return cls(log, _with_far_ends(knots), _with_far_ends(warped), trending)
 
     @property
@@ -84,11 +98,7 @@ class Warp:
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Atoms go to the middle of their cells."""
         values = np.log(values) if self.log else values
-        knots, warped = np.array(self.knots), np.array(self.warped)
-        # At a repeated knot, interpolation gives the later one; mirrored, the earlier.
-        return (
-            np.interp(values, knots, warped) + np.interp(-values, -knots[::-1], warped[::-1])
-        ) / 2
+        return interpolate_through_ties(values, np.array(self.knots), np.array(self.warped))
 
     def decode(self, warped: np.ndarray) -> np.ndarray:
         values = np.interp(warped, self.warped, self.knots)
@@ -97,7 +107,7 @@ class Warp:
 
 def _spread(values: np.ndarray) -> float:
     """A standard deviation that a few glitches do not set."""
-    return float(values.clip(*np.quantile(values, [0.001, 0.999])).std() or values.std())
+    return float(max(values.clip(*np.quantile(values, [0.001, 0.999])).std(), 0.1 * values.std()))
 
 
 def _with_far_ends(knots: np.ndarray) -> list[float]:
@@ -134,10 +144,10 @@ def _wanders(values: np.ndarray, follows: np.ndarray) -> bool:
     low, high = np.quantile(values, [0.2, 0.8])
     swings = np.count_nonzero(np.diff(values[(values <= low) | (values >= high)] >= high))
     free = bool(resting < max(0.02 * len(values), 5) and swings < 5)
-    return free and _has_unit_root(values, follows)
+    return free and has_unit_root(values, follows)
 
 
-def _has_unit_root(values: np.ndarray, follows: np.ndarray) -> bool:
+def has_unit_root(values: np.ndarray, follows: np.ndarray) -> bool:
     """The augmented Dickey-Fuller test finds no pull back to the mean."""
     lags = 4
     if len(values) < 10 * lags:

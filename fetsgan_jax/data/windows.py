@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from fetsgan_jax.data.series import Series
+from fetsgan_jax.data.series import Series, bounds_of, positions
 from fetsgan_jax.errors import InputError
 
 MIN_WINDOWS = 10
@@ -72,11 +72,18 @@ class Corpus:
 
 
 def valid_starts(series: Series, window: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each window's first row and run. An entity shorter than the window is one padded window."""
-    counts = np.maximum(series.lengths - window + 1, int(series.entities))
+    """Each window's first row and run. An entity shorter than the window is one padded window.
+
+    Where entities outlast a window, their first and last windows repeat, so that the rows of a
+    start and of an ending are seen as often as any other.
+    """
+    bounds = series.run_bounds
+    room = np.diff(bounds) - window
+    extra = (window - 1) * bool(series.entities and room.max() > 0)
+    counts = np.maximum(room + 1 + 2 * extra, int(series.entities))
     runs = np.repeat(np.arange(len(counts)), counts)
-    offsets = np.arange(len(runs)) - (np.cumsum(counts) - counts)[runs]
-    return series.bounds[runs] + offsets, runs
+    offsets = positions(bounds_of(counts)) - extra
+    return bounds[runs] + offsets.clip(0, np.maximum(room, 0)[runs]), runs
 
 
 def held_out_rows(series: Series) -> np.ndarray:
@@ -87,26 +94,42 @@ def held_out_rows(series: Series) -> np.ndarray:
     return np.arange(rows) // min(max(rows // 64, 1), HELD_OUT_BLOCK) % 8 == 3
 
 
-def require_windows(series: Series, window: int) -> None:
-    found = len(valid_starts(series, window)[0])
-    if found >= MIN_WINDOWS:
+def unseen_rows(series: Series, window: int, share: float) -> np.ndarray:
+    """About `share` of the rows, for training never to see: whole entities, or long blocks.
+
+    None, where that would be too little to judge by. The newest rows are never among them.
+    """
+    count, rows = len(series.lengths), len(series.values)
+    if share * count >= MIN_WINDOWS:
+        picks = np.random.default_rng(0).permutation(count) < share * count
+        return np.repeat(picks, series.lengths)
+    blocks = min(int(share * rows) // (3 * window), 8)
+    if not blocks or series.lengths.max() < 10 * window:
+        return np.zeros(rows, bool)
+    return np.abs(np.arange(rows) * blocks / rows % 1 - 0.5) < share / 2
+
+
+def require_windows(series: Series, window: int, found: int) -> None:
+    needed = window + MIN_WINDOWS - 1
+    if found >= MIN_WINDOWS and (
+        len(series.values) >= needed or len(series.lengths) >= MIN_WINDOWS
+    ):
         return
-    needed = f"{window + MIN_WINDOWS - 1} rows without a gap"
-    if series.entities:
-        needed = f"{MIN_WINDOWS} entities"
     raise InputError(
-        f"Too few rows: {len(series.values)} rows give {found} windows of {window} steps. "
-        f"Training needs {MIN_WINDOWS} windows, such as from {needed}. "
-        "Add data or lower config.data.window."
+        f"Too few rows: training on windows of {window} steps needs {needed} rows "
+        + (f"or {MIN_WINDOWS} entities" if series.entities else "without a gap")
+        + f", and the data has {len(series.values)} rows. Add data, or set a shorter --window."
     )
 
 
-def real_windows(series: Series, window: int, min_window: int = 0, *, at_most: int) -> np.ndarray:
-    """A fixed random choice of windows in the original units, padded with NaN."""
+def cut_windows(
+    values: np.ndarray, series: Series, window: int, min_window: int = 0, *, at_most: int
+) -> np.ndarray:
+    """A fixed random choice of windows of `values`, which has `series`' rows; padded with NaN."""
     starts, runs = valid_starts(series, window)
     rng = np.random.default_rng(0)
-    picks = rng.permutation(len(starts))[:at_most]
+    picks = rng.permutation(np.unique(starts, return_index=True)[1])[:at_most]
     lengths = rng.integers(min_window or window, window + 1, len(picks))
     rows = starts[picks, None] + np.arange(window)
-    inside = rows < np.minimum(starts[picks] + lengths, series.bounds[runs[picks] + 1])[:, None]
-    return np.where(inside[..., None], series.values.take(rows, axis=0, mode="clip"), np.nan)
+    inside = rows < np.minimum(starts[picks] + lengths, series.run_bounds[runs[picks] + 1])[:, None]
+    return np.where(inside[..., None], values.take(rows, axis=0, mode="clip"), np.nan)

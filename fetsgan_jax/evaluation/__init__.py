@@ -1,1 +1,1 @@
-"""Jitted evaluators on arrays, and plots."""
+"""Evaluators on arrays; then the verdict, plots and the report."""

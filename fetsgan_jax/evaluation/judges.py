@@ -39,8 +39,11 @@ def _unpad(sequences: jax.Array) -> tuple[jax.Array, jax.Array]:
     return jnp.nan_to_num(sequences), ~jnp.isnan(sequences).all(-1)
 
 
-def _train(loss: Callable[[Any, jax.Array], jax.Array], params: Any, keys: jax.Array) -> Any:
-    adam = optax.adam(1e-3)
+def fit_by_adam(
+    loss: Callable[[Any, jax.Array], jax.Array], params: Any, keys: jax.Array, rate: float = 1e-3
+) -> Any:
+    """A step of `loss(params, key)` for each key."""
+    adam = optax.adam(rate)
 
     def step(carry: tuple, key: jax.Array) -> tuple[tuple, None]:
         params, optimizer = carry
@@ -91,7 +94,7 @@ def held_out_score(
         is_real = jnp.arange(len(batch)) < judge.batch_size
         return optax.sigmoid_binary_cross_entropy(logits(params, batch), is_real).mean()
 
-    params = _train(
+    params = fit_by_adam(
         loss, network.init(init_key, real_train[:1]), jax.random.split(train_key, judge.steps)
     )
     accuracy = (
@@ -120,7 +123,6 @@ def predictive_errors(
     key: jax.Array, train: jax.Array, test: jax.Array, *, judge: Judge
 ) -> jax.Array:
     """Trains a forecaster on `train`; its errors on `test`, from every prefix, at `HORIZONS`."""
-    init_key, train_key = jax.random.split(key)
     network = StepReadout(judge.width, judge.layers, len(HORIZONS) * train.shape[-1])
 
     def errors(params: Any, sequences: jax.Array) -> jax.Array:
@@ -129,11 +131,40 @@ def predictive_errors(
             forecasts.reshape(*sequences.shape[:2], len(HORIZONS), -1), sequences
         )
 
+    return errors(_fit_forecaster(key, errors, network, train, train[:1], judge), test)
+
+
+@partial(jax.jit, static_argnames="judge")
+@jax.default_matmul_precision("highest")
+def last_column_error(
+    key: jax.Array, train: jax.Array, test: jax.Array, *, judge: Judge
+) -> jax.Array:
+    """TimeGAN's predictive score: the last column, one step ahead, from the others, on [0, 1]."""
+    network = StepReadout(judge.width, judge.layers)
+
+    def error(params: Any, sequences: jax.Array) -> jax.Array:
+        logits = jnp.asarray(network.apply(params, jnp.nan_to_num(sequences[:, :-1, :-1])))
+        targets = sequences[:, 1:, -1:]
+        return Mean.of(
+            jnp.abs(jax.nn.sigmoid(logits) - jnp.nan_to_num(targets)), ~jnp.isnan(targets)
+        ).value
+
+    return error(_fit_forecaster(key, error, network, train, train[:1, :, :-1], judge), test)
+
+
+def _fit_forecaster(
+    key: jax.Array,
+    errors: Callable,
+    network: StepReadout,
+    train: jax.Array,
+    example: jax.Array,
+    judge: Judge,
+) -> Any:
     def loss(params: Any, key: jax.Array) -> jax.Array:
         picks = jax.random.randint(key, (judge.batch_size,), 0, len(train))
         return jnp.nansum(errors(params, train[picks]))
 
-    params = _train(
-        loss, network.init(init_key, train[:1]), jax.random.split(train_key, judge.steps)
+    init_key, train_key = jax.random.split(key)
+    return fit_by_adam(
+        loss, network.init(init_key, example), jax.random.split(train_key, judge.steps)
     )
-    return errors(params, test)

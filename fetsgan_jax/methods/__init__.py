@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fetsgan_jax.data.columns import ColumnCodec
 from fetsgan_jax.data.scaling import RangeCodec
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.methods import fetsgan, recipe
+from fetsgan_jax.methods import autoregressive, fetsgan, rcgan, recipe, timegan
 from fetsgan_jax.methods.base import Method
 
 Codec = ColumnCodec | RangeCodec
@@ -23,6 +23,9 @@ METHODS = {
     "fetsgan": Entry(RangeCodec, fetsgan.build),
     "fetsgan_no_fat": Entry(RangeCodec, partial(fetsgan.build, fat=False)),
     "fetsgan_no_fd": Entry(RangeCodec, partial(fetsgan.build, feature_critic=False)),
+    "timegan": Entry(RangeCodec, timegan.build),
+    "rcgan": Entry(RangeCodec, rcgan.build),
+    "autoregressive": Entry(RangeCodec, autoregressive.build),
 }
 
 

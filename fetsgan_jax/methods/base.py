@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import optax
 
 from fetsgan_jax.data.windows import Batch
+from fetsgan_jax.runtime import BATCH_AXIS
 
 Params = dict[str, Any]  # by group, such as "encoder"
 
@@ -28,12 +29,23 @@ class Mean(NamedTuple):
         return self.total / jnp.maximum(self.size, 1)
 
 
+def whole_batch(sums: Any) -> Any:
+    """Sums over a device's share of the batch, averaged over devices, for a nonlinear loss."""
+    try:
+        return jax.lax.pmean(sums, BATCH_AXIS)
+    except NameError:  # outside `pmap`, the share is the batch
+        return sums
+
+
 class Update(NamedTuple):
     """One optimiser, which moves `groups` to lower a weighted sum of loss terms."""
 
     groups: tuple[str, ...]
     loss: Mapping[str, float]  # weight by term
     optimizer: optax.GradientTransformation
+    # A factor on the optimiser's changes, from the phase's step and its count of steps. That count
+    # is in no compiled program, so a budget in minutes can set it once the speed is known.
+    schedule: Callable[[jax.Array, jax.Array], jax.Array] | None = None
     # Gets the terms, averaged over devices. Where false, weights and optimiser stay as they were.
     gate: Callable[[dict[str, jax.Array]], jax.Array] | None = None
 
@@ -61,7 +73,7 @@ class Phase(NamedTuple):
     """Each step runs the stages in order. Optimisers start afresh with the phase."""
 
     name: str
-    steps: int
+    steps: int  # where the user sets no budget
     batch_size: int  # over all devices
     stages: tuple[Stage, ...]
     watch: Watch | None = None

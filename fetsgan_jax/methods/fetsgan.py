@@ -16,10 +16,14 @@ from fetsgan_jax.networks.layers import MLP, join_steps
 from fetsgan_jax.networks.recurrent import Encoder, Generator, StepReadout
 
 
-def schedule(rate: float, steps: int) -> optax.Schedule:
+def schedule(step: jax.Array, steps: jax.Array) -> jax.Array:
     """Constant, then falling exponentially to a tenth over the last 10% of the steps."""
-    decay_steps = max(steps // 10, 1)
-    return optax.exponential_decay(rate, decay_steps, 0.1, transition_begin=steps - decay_steps)
+    last = jnp.maximum(steps // 10, 1)
+    return 0.1 ** (jnp.maximum(step - (steps - last), 0) / last)
+
+
+def paper_steps(config: ConfigDict, profile: Profile) -> int:
+    return config.fetsgan.epochs * math.ceil(profile.windows / config.train.batch_size)
 
 
 def build(
@@ -31,7 +35,6 @@ def build(
     feature_critic: bool = True,
 ) -> Method:
     c = config.fetsgan
-    steps = config.train.steps or c.epochs * math.ceil(profile.windows / config.train.batch_size)
     encoder = Encoder(c.width, c.layers, c.latent_size, c.noise_at_head)
     generator = Generator(c.width, c.layers, codec.channels, c.noise_at_head, c.latent_sets_state)
     critic = StepReadout(c.width, c.layers, head_sees_input=c.critic_head_sees_input)
@@ -110,17 +113,20 @@ def build(
             found["feature_fooling"] = over_steps(losses.generator_loss(fake_scores))
         return found
 
-    def adam(ratio: float) -> optax.GradientTransformation:
-        return optax.adam(schedule(ratio * config.train.learning_rate, steps))
-
+    rate = config.train.learning_rate
     objective = {"fat" if fat else "squared_error": c.reconstruction_weight, "latent_fooling": 1.0}
     critics = ["latent_critic"]
     if feature_critic:
         objective["feature_fooling"] = c.feature_weight
         critics.append("feature_critic")
     updates = (
-        Update(("encoder", "generator"), objective, adam(1.0)),
-        *(Update((name,), {name: 1.0}, adam(c.critic_rate_ratio)) for name in critics),
+        Update(("encoder", "generator"), objective, optax.adam(rate), schedule),
+        *(
+            Update((name,), {name: 1.0}, optax.adam(c.critic_rate_ratio * rate), schedule)
+            for name in critics
+        ),
     )
-    phase = Phase("fetsgan", steps, config.train.batch_size, (Stage(terms, updates),))
+    phase = Phase(
+        "fetsgan", paper_steps(config, profile), config.train.batch_size, (Stage(terms, updates),)
+    )
     return Method(init, (phase,), sample, encode, decode)

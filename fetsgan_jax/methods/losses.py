@@ -34,3 +34,8 @@ def discriminator_loss(real_scores: jax.Array, fake_scores: jax.Array) -> jax.Ar
 def generator_loss(fake_scores: jax.Array) -> jax.Array:
     """Eqs. 9 and 11 for each score: (1 - fake)^2 / 2."""
     return 0.5 * jnp.square(1 - fake_scores)
+
+
+def cross_entropy(logits: jax.Array, real: bool) -> jax.Array:
+    """The baselines' loss for each score, had the example been `real`."""
+    return jax.nn.softplus(-logits if real else logits)

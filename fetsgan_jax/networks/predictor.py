@@ -14,6 +14,7 @@ from fetsgan_jax.networks.distribution import NextValue, normalised_heights
 
 TRENDS = 3  # a channel's last two changes and its level, which locations follow linearly
 NEW_FEATURES = 5  # of a channel's newest value, for the channels after it
+SURE = 1 - 1e-5  # a chance of 1 would leave no ranks for other values
 MIN_FIRST_SCALE = 0.02  # of a channel's spread, so that first rows cannot be real ones
 
 Weights = dict[str, jax.Array]
@@ -38,13 +39,17 @@ class Channels(NamedTuple):
     trending: jax.Array  # whether values may pass `low` and `high`
     repeats: jax.Array
     cells: jax.Array  # [channels, atoms, 2], in order, padded with at least one infinity
+    bounds: jax.Array  # [channels, 2], which even a trending channel stays within
+    # The earlier channel that is positive where this one is missing, and so repeats; or -1.
+    hidden_by: jax.Array | None = None
 
     @classmethod
     def plain(cls, count: int, bound: float) -> "Channels":
         """Continuous channels within +-`bound`."""
         ones, no = jnp.ones(count), jnp.zeros(count, bool)
         cells = jnp.full((count, 1, 2), jnp.inf)
-        return cls(0 * ones, ones, jnp.ones((count, 2)), -bound * ones, bound * ones, no, no, cells)
+        pairs = jnp.ones((count, 2))
+        return cls(0 * ones, ones, pairs, -bound * ones, bound * ones, no, no, cells, pairs)
 
 
 class Past(NamedTuple):
@@ -69,6 +74,7 @@ def init(key: jax.Array, size: Size, channels: int, known: int, features: int = 
         "out": jnp.zeros((channels, 6 + size.knots, size.own)),
         "out_bias": jnp.zeros((channels, 6 + size.knots, 1)),
         "past_slopes": jnp.zeros((channels, channels * min(features, TRENDS))),
+        "known_gains": jnp.zeros((channels, known)),
         "row_slopes": jnp.zeros((channels, channels)),
     }
 
@@ -87,8 +93,8 @@ def _with_bias(*parts: jax.Array) -> jax.Array:
 
 def _step_range(facts: Channels, previous: jax.Array) -> tuple[jax.Array, jax.Array]:
     """A series that was handed over outside the range may find its own way back."""
-    low = jnp.where(facts.trending, -jnp.inf, jnp.minimum(facts.low, previous))
-    high = jnp.where(facts.trending, jnp.inf, jnp.maximum(facts.high, previous))
+    low = jnp.minimum(jnp.where(facts.trending, facts.bounds[0], facts.low), previous)
+    high = jnp.maximum(jnp.where(facts.trending, facts.bounds[1], facts.high), previous)
     fall, rise = facts.step_limits
     return jnp.maximum(low, previous - fall), jnp.minimum(high, previous + rise)
 
@@ -110,9 +116,10 @@ def sweep(
     # A trending channel's level says where the data happened to go, not where a path will.
     usable = jnp.ones(recalled.trends.shape[:2]).at[:, 2:].set(~channels.trending[:, None])
     linear = 2 * (weights["past_slopes"] * usable.ravel()) @ jax.lax.collapse(recalled.trends, 0, 2)
+    linear += ~(channels.trending[:, None] & (past is not None)) * (weights["known_gains"] @ known)
 
     def channel(carry: tuple, at_channel: tuple) -> tuple[tuple, jax.Array]:
-        shared, linear = carry
+        shared, linear, row = carry
         i, facts, weights, (previous, trends, features), given = at_channel
         inputs = _with_bias(jax.nn.relu(shared) * dropout_scales, features)
         outputs = weights["out"] @ jax.nn.relu(weights["own"] @ inputs) + weights["out_bias"]
@@ -124,6 +131,8 @@ def sweep(
         else:
             location = linear[i] + ~facts.trending * shift + (slopes * trends[:2]).sum(0)
             repeat = facts.repeats * jax.nn.sigmoid(jnp.clip(2 * repeat - 1, -9, 9))
+            if row is not None:
+                repeat = jnp.where(row[facts.hidden_by] > 0, SURE, repeat)
             step, (low, high) = facts.step, _step_range(facts, previous)
         kept = facts.persistence * previous
         distribution = NextValue(
@@ -143,11 +152,13 @@ def sweep(
         return (
             shared + weights["new"] @ news,
             linear + weights["row_slopes"][:, None] * change,
+            None if row is None else row.at[i].set(value),
         ), result
 
     by_channel = {name: weights[name] for name in ("own", "new", "out", "out_bias", "row_slopes")}
     inputs = jnp.arange(count), channels, by_channel, recalled, given
-    return jax.lax.scan(channel, (shared, linear), inputs)[1]
+    row = None if channels.hidden_by is None else jnp.zeros((count + 1, examples))
+    return jax.lax.scan(channel, (shared, linear, row), inputs)[1]
 
 
 def _cell(cells: jax.Array, value: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -132,17 +132,33 @@ def next_row_surprise(
     return -found.mean(0).reshape(steps, -1).T
 
 
-def whiten(f: Filter, values: jax.Array, known: jax.Array, jitter: jax.Array) -> jax.Array:
-    """Values to innovations. `jitter`, uniform on (0, 1), spreads ties over their ranks."""
+def whiten(
+    f: Filter,
+    values: jax.Array,
+    known: jax.Array,
+    jitter: jax.Array,
+    context: tuple[jax.Array, jax.Array] | None = None,
+) -> jax.Array:
+    """Values to innovations. `jitter`, uniform on (0, 1), spreads ties over their ranks.
+
+    With a `context` and its mask, the values continue it.
+    """
     rows, known, jitter = map(_examples_last, (values, known, jitter))
-    first = sweep(f.first_row, f.channels, None, known[0], predictor.to_rank, (rows[0], jitter[0]))
-    memory = _recall(f.channels, rows, jnp.ones((len(rows), len(values)), bool))[1]
+    seen, real, ranks = rows, jnp.ones((len(rows), len(values)), bool), []
+    if context is None:
+        given = rows[0], jitter[0]
+        ranks.append(sweep(f.first_row, f.channels, None, known[0], predictor.to_rank, given))
+    else:
+        seen = jnp.concatenate([_examples_last(context[0]), rows])
+        real = jnp.concatenate([context[1].T, real])
+    steps = len(rows) - len(ranks)
     memory, known, given = jax.tree.map(
-        lambda x: _all_steps(x[1:]), (memory, known, (rows, jitter))
+        lambda x: _all_steps(x[-steps:]),
+        (_recall(f.channels, seen, real)[1], known, (rows, jitter)),
     )
     past, known = memory.inputs(f.channels, known)
-    rest = sweep(f.next_row, f.channels, past, known, predictor.to_rank, given)
-    return ndtri(jnp.concatenate([first, rest], -1).reshape(values.shape[::-1]).T)
+    ranks.append(sweep(f.next_row, f.channels, past, known, predictor.to_rank, given))
+    return ndtri(jnp.concatenate(ranks, -1).reshape(values.shape[::-1]).T)
 
 
 def colour(

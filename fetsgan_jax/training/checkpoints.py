@@ -21,7 +21,7 @@ class Checkpoints:
         return sorted(self.directory.glob("step-*"))
 
     def latest(self) -> dict[str, Any] | None:
-        """The newest checkpoint's `phase`, `step` and training `seconds`."""
+        """The newest checkpoint's `phase`, `step`, `budget` of steps and training `seconds`."""
         if not (saved := self._saved()):
             return None
         description = storage.read_description(saved[-1])
@@ -34,16 +34,15 @@ class Checkpoints:
         if changes:
             raise InputError(
                 f"{self.directory.parent} holds a different run: {'; '.join(changes[:3])}. "
-                "Choose another --workdir, or delete that one to start again."
+                "Write to another folder, or delete that one to start again."
             )
-        return {name: description[name] for name in ("phase", "step", "seconds")}
+        return {name: description[name] for name in ("phase", "step", "budget", "seconds")}
 
     def restore(self, like: State) -> State:
         return storage.read_arrays(self._saved()[-1], like)
 
-    def save(self, state: State, *, phase: int, step: int, seconds: float) -> None:
-        path = self.directory / f"step-{step:09d}"
-        description = {"phase": phase, "step": step, "seconds": seconds, "identity": self.identity}
-        storage.write_stored(path, description, state)
+    def save(self, state: State, progress: dict[str, Any]) -> None:
+        path = self.directory / f"step-{progress['step']:09d}"
+        storage.write_stored(path, progress | {"identity": self.identity}, state)
         for old in self._saved()[:-KEPT]:
             shutil.rmtree(old)

@@ -48,9 +48,9 @@ def loss_log(
 
 
 @contextlib.contextmanager
-def progress_bar(total: int, done: int) -> Iterator[Callable[[int, str], None]]:
+def progress_bar(total: int, done: int, shown: bool) -> Iterator[Callable[[int, str], None]]:
     """Gives `show(step, label)`: a bar on a terminal, and an occasional line in a log file."""
-    console = Console(stderr=True)
+    console = Console(stderr=True, quiet=not shown)
     bar = progress.Progress(
         progress.TextColumn("{task.description}"),
         progress.BarColumn(),

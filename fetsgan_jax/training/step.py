@@ -1,6 +1,7 @@
 """The training state, and the compiled program that advances it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -30,17 +31,25 @@ class Watched(NamedTuple):
 
 class State(NamedTuple):
     step: Any  # steps done in this phase
+    steps: Any  # steps that it is to make
     params: Params
     optimizers: tuple[tuple[optax.OptState, ...], ...]  # by stage, then by update
     watched: Watched | None = None
 
 
-def init_params(method: Method, corpus: Corpus, key: jax.Array) -> Params:
-    def init(corpus: Corpus, key: jax.Array) -> Params:
-        return method.init(key, corpus.draw(key[None]))
+def _init(method: Method, corpus: Corpus, key: jax.Array) -> Params:
+    return method.init(key, corpus.draw(key[None]))
 
+
+def param_shapes(method: Method, corpus: Corpus) -> Params:
+    return jax.eval_shape(partial(_init, method), corpus, jax.random.key(0))
+
+
+def init_params(method: Method, corpus: Corpus, key: jax.Array) -> Params:
     # It runs once, so optimising it costs seconds and saves nothing.
-    return jax.jit(init, compiler_options={"xla_backend_optimization_level": 0})(corpus, key)
+    return jax.jit(partial(_init, method), compiler_options={"xla_backend_optimization_level": 0})(
+        corpus, key
+    )
 
 
 def calibrated(method: Method, params: Params, corpus: Corpus, key: jax.Array) -> Params:
@@ -60,11 +69,11 @@ def init_state(phase: Phase, params: Params) -> State:
         for stage in phase.stages
     )
     watched = Watched(params, params, np.float32(np.inf), np.int32(0)) if phase.watch else None
-    return State(np.int32(0), params, optimizers, watched)
+    return State(np.int32(0), np.int32(phase.steps), params, optimizers, watched)
 
 
 def finished(phase: Phase, state: State) -> Any:
-    out_of_steps = state.step >= phase.steps
+    out_of_steps = state.step >= state.steps
     if phase.watch and state.watched:
         return out_of_steps | (state.watched.stale >= phase.watch.patience)
     return out_of_steps
@@ -112,10 +121,17 @@ def gradients(
 
 
 def _apply(
-    update: Update, params: Params, optimizer: optax.OptState, gradient: Params, terms: Terms
+    update: Update,
+    state: State,
+    params: Params,
+    optimizer: optax.OptState,
+    gradient: Params,
+    terms: Terms,
 ) -> tuple[Params, optax.OptState]:
     before = _own(params, update), optimizer
     change, optimizer = update.optimizer.update(gradient, optimizer, before[0])
+    if update.schedule is not None:
+        change = optax.tree.scale(update.schedule(state.step, state.steps), change)
     after = optax.apply_updates(before[0], change), optimizer
     if update.gate is not None:
         after = optax.tree.where(update.gate(terms), after, before)
@@ -138,7 +154,7 @@ def _observe(phase: Phase, state: State, corpus: Corpus, key: jax.Array) -> Stat
         return Watched(average, kept, jnp.fmin(found, watched.best_score), stale)
 
     # After the first step too, so that a phase that only does harm is undone.
-    due = (state.step % watch.every == 0) | (state.step == 1) | (state.step == phase.steps)
+    due = (state.step % watch.every == 0) | (state.step == 1) | (state.step == state.steps)
     watched = jax.lax.cond(due, score, lambda same: same, watched._replace(average=average))
     return state._replace(watched=watched)
 
@@ -165,7 +181,9 @@ def make_step(
                 draw_keys, keys = split(example_keys(key, indices), 2)
                 found, terms = gradients(stage, params, corpus.draw(draw_keys), keys, axis)
                 for i, update in enumerate(stage.updates):
-                    params, optimizers[i] = _apply(update, params, optimizers[i], found[i], terms)
+                    params, optimizers[i] = _apply(
+                        update, state, params, optimizers[i], found[i], terms
+                    )
                 return (params, tuple(optimizers)), terms
 
             carry, terms = jax.lax.scan(once, carry, jax.random.split(key, stage.repeats))
@@ -179,7 +197,7 @@ def make_step(
                 stage, (params, optimizers[i]), stage_keys[i]
             )
             terms |= found
-        state = State(state.step + 1, params, tuple(optimizers), state.watched)
+        state = state._replace(step=state.step + 1, params=params, optimizers=tuple(optimizers))
         return _observe(phase, state, corpus, key), terms
 
     return step

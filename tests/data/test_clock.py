@@ -1,35 +1,77 @@
-import dataclasses
-
 import numpy as np
+import pandas as pd
+import pytest
 
-from fetsgan_jax.data.clock import DAY, Clock, to_seconds
-from fetsgan_jax.data.series import Series
+from fetsgan_jax.data.clock import Clock
+from fetsgan_jax.data.rhythm import DAY, to_seconds
+from fetsgan_jax.data.table.understanding import understand
+from tests.support import bare_series
 
-RNG = np.random.default_rng(0)
+MINUTES = pd.date_range("2024-01-01", "2024-06-01", freq="30min")
+TRADING = MINUTES[(MINUTES.day_of_week < 5) & (MINUTES.hour >= 9) & (MINUTES.hour < 16)]
 
 
-def dated(times):
-    series = Series.from_array(RNG.normal(size=(len(times), 1)))
-    return Clock.fit(dataclasses.replace(series, times=times.astype("datetime64[us]")), 24)
+def series_at(times):
+    return understand(
+        pd.DataFrame({"t": times, "x": np.random.default_rng(0).random(len(times))})
+    ).series
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.bdate_range("2024-01-01", periods=120),
+        pd.bdate_range("2024-01-01", periods=120, tz="America/New_York"),
+        pd.date_range("2024-03-28", periods=120, freq="h", tz="Europe/Paris"),
+        pd.date_range("2001-01-31", periods=120, freq="ME"),
+        pd.date_range("1990-01-01", periods=120, freq="QS"),
+        pd.date_range("1900-01-01", periods=120, freq="YS"),
+        pd.date_range("2024-01-03", periods=120, freq="7D"),
+        pd.date_range("2024-01-01", periods=120, freq="20ms"),
+        TRADING,
+        TRADING.tz_localize("America/New_York"),
+    ],
+    ids=lambda times: str(times.freq),
+)
+def test_the_first_half_of_a_rhythm_gives_the_second(times):
+    rhythm = series_at(times[: len(times) // 2]).rhythm
+    ticks = rhythm.ticks(to_seconds(times[:1])) + np.arange(len(times))
+    np.testing.assert_allclose(rhythm.moments(ticks), to_seconds(times), rtol=0, atol=1e-4)
+
+
+def test_a_missing_hour_is_a_gap_and_a_holiday_is_not():
+    assert series_at(
+        pd.date_range("2024-01-01", periods=100, freq="h").delete(40)
+    ).cuts.tolist() == [40]
+    assert series_at(pd.bdate_range("2024-01-01", periods=100).delete(40)).cuts.tolist() == []
 
 
 def test_hourly_data_has_a_day_and_a_week_and_starts_on_the_hour():
-    clock = dated(np.datetime64("2024-01-01T00") + np.arange(1000))
+    clock, _ = Clock.fit(series_at(pd.date_range("2024-01-01", periods=1000, freq="h")))
     assert clock.periods == [DAY, 7 * DAY]
-    origins = clock.origins_for(2000, RNG)
+    origins = clock.moments(clock.origin_at(np.linspace(0, 1, 2000)))
     assert set(origins % DAY / 3600) == set(range(24))
-    six = clock.origins_for(1, RNG, "2024-03-05 06:00")
-    assert clock.phases(six, 0)[0, 0] == 0.25
+    six = clock.moments(clock.tick_of("2024-03-05 06:00"))
+    assert clock.phases(six, np.ones(2), 0, 1)[0, 0] == 0.25
 
 
-def test_business_days_skip_the_weekend():
-    clock = dated(np.busday_offset("2024-01-01", np.arange(100)))
-    friday, monday = to_seconds(np.array(["2024-01-05", "2024-01-08"], "datetime64[D]"))
-    assert clock.advance(np.array([friday]), np.array([1])) == monday
+def test_irregular_times_keep_their_hours_and_their_gaps():
+    rng = np.random.default_rng(0)
+    times = TRADING[rng.integers(len(TRADING), size=3000)] + rng.integers(1800, size=3000).astype(
+        "m8[s]"
+    )
+    series = series_at(times)
+    clock, paces = Clock.fit(series)
+    drawn = clock.moments(clock.draw_gaps(paces, 20_000, rng).cumsum(1))[0]
+    assert set(drawn % DAY // 3600) == set(range(9, 16))
+    assert np.diff(drawn).min() > 0
+    real, ours = (np.quantile(np.diff(x), [0.25, 0.5, 0.9]) for x in (series.moments, drawn))
+    np.testing.assert_allclose(ours, real, rtol=0.1)
 
 
 def test_a_cycle_is_found_without_timestamps_and_none_in_a_random_walk():
-    wave = np.sin(2 * np.pi * np.arange(3000) / 37)[:, None] + RNG.normal(0, 0.3, (3000, 1))
-    assert Clock.fit(Series.from_array(wave), 24).periods == [37]
+    rng = np.random.default_rng(0)
+    wave = np.sin(2 * np.pi * np.arange(3000) / 37)[:, None] + rng.normal(0, 0.3, (3000, 1))
+    assert Clock.fit(bare_series(wave))[0].periods == [37]
     for _ in range(5):
-        assert Clock.fit(Series.from_array(RNG.normal(size=(3000, 4)).cumsum(0)), 24).periods == []
+        assert Clock.fit(bare_series(rng.normal(size=(3000, 4)).cumsum(0)))[0].periods == []

@@ -2,14 +2,15 @@ import dataclasses
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fetsgan_jax.data.columns import ColumnCodec
 from fetsgan_jax.data.scaling import RangeCodec
-from fetsgan_jax.data.series import Series
-from tests.support import prices
+from fetsgan_jax.data.table.understanding import understand
+from tests.support import bare_series, prices
 
 KINDS = {
     "noise": lambda rng, n: rng.normal(size=n),
@@ -18,7 +19,6 @@ KINDS = {
     "tens": lambda rng, n: 10.0 * rng.poisson(3, n),
     "flag": lambda rng, n: 1.0 * (rng.random(n) < 0.1),
     "counter": lambda rng, n: np.arange(n),
-    "constant": lambda rng, n: np.full(n, -2.5),
 }
 
 
@@ -37,32 +37,28 @@ def anywhere_in_range(codec, count=5000):
 def test_a_stored_codec_gives_the_data_back(kind, columns, rows, scale, seed):
     rng = np.random.default_rng(seed)
     values = scale * np.column_stack([KINDS[name](rng, rows) for name in ["noise", *columns]])
-    codec = kind.fit(Series.from_array(values))
+    series = bare_series(values)
+    codec = kind.fit(series)
     codec = kind.from_dict(json.loads(json.dumps(dataclasses.asdict(codec), allow_nan=False)))
-    encoded = codec.encode(values)
+    encoded = codec.encode_series(series)
     assert np.abs(encoded).max() < 50
     assert (np.abs(codec.decode(encoded) - values) <= 1e-5 * np.abs(values).max(0)).all()
 
 
-def test_any_channel_values_keep_order_rounding_duplicates_and_constants():
-    values = prices()
-    values = np.column_stack([values, values[:, 3], np.full(len(values), 7.0)])
-    codec = ColumnCodec.fit(Series.from_array(values))
-    assert codec.channels == 5
-    open_, high, low, close, volume, copy, constant = anywhere_in_range(codec).T
+def test_any_channel_values_keep_order_and_rounding():
+    codec = ColumnCodec.fit(understand(prices()).series)
+    open_, high, low, close, volume = anywhere_in_range(codec).T
     assert (low <= np.minimum(open_, close)).all()
     assert (high >= np.maximum(open_, close)).all()
     assert 0.01 < np.mean(high == np.maximum(open_, close)) < 0.5
     np.testing.assert_array_equal(close, close.round(2))
-    np.testing.assert_array_equal(copy, close)
     assert (volume % 100 == 0).all()
-    assert (constant == 7).all()
 
 
 def test_an_order_that_scale_alone_gives_is_no_rule():
     values = np.random.default_rng(0).normal([0, 100], 1, (500, 2))
     assert not any(
-        link.above or link.below for link in ColumnCodec.fit(Series.from_array(values)).links
+        link.above or link.below for link in ColumnCodec.fit(understand(values).series).links
     )
 
 
@@ -73,7 +69,7 @@ def test_a_price_may_leave_its_range_and_a_stationary_series_may_not():
         + np.sin(np.arange(2000) / 20)
         + np.convolve(rng.normal(0, 0.05, 2000), np.ones(10), "same")
     )
-    warps = ColumnCodec.fit(Series.from_array(np.c_[prices(2000)[:, 0], 1000 * wave])).warps
+    warps = ColumnCodec.fit(bare_series(np.c_[prices(2000)[:, 0], 1000 * wave])).warps
     assert [warp.trending for warp in warps] == [True, False]
     assert warps[0].log
 
@@ -82,7 +78,7 @@ def test_a_meter_trends_on_its_own_scale_and_a_season_does_not_trend():
     rng = np.random.default_rng(0)
     humidity = 60 + 30 * np.sin(2 * np.pi * np.arange(1000) / 365) + rng.normal(0, 1, 1000)
     meter, season = ColumnCodec.fit(
-        Series.from_array(np.c_[1 + rng.poisson(5, 1000).cumsum(), humidity])
+        bare_series(np.c_[1 + rng.poisson(5, 1000).cumsum(), humidity])
     ).warps
     assert (meter.trending, meter.log, season.trending) == (True, False, False)
 
@@ -90,14 +86,23 @@ def test_a_meter_trends_on_its_own_scale_and_a_season_does_not_trend():
 def test_a_value_that_one_entity_keeps_is_not_stored():
     rng = np.random.default_rng(0)
     salaries = rng.uniform(3e4, 9e4, 50)
-    codec = ColumnCodec.fit(Series.from_array(np.tile(salaries[:, None, None], (1, 20, 1))))
+    codec = ColumnCodec.fit(bare_series(salaries.repeat(20)[:, None], 20 * np.arange(51)))
     assert np.isin(salaries, codec.warps[0].knots).sum() == 2  # the least and the greatest
 
 
 def test_a_whole_cell_decodes_to_exactly_zero():
     rng = np.random.default_rng(0)
-    codec = ColumnCodec.fit(Series.from_array(KINDS["rain"](rng, 4000)[:, None]))
+    codec = ColumnCodec.fit(bare_series(KINDS["rain"](rng, 4000)[:, None]))
     (warp,) = codec.warps
     low, high = warp.cells[0]
-    assert (codec.decode(np.linspace(low, high, 50)[:, None]) == 0).all()
+    assert (codec.decode(np.linspace(low, high - 1e-9, 50)[:, None]) == 0).all()
     assert codec.decode(np.array([[high + 0.01]])) > 0
+
+
+def test_ordered_percentages_stay_within_their_bounds_without_piling_up():
+    rng = np.random.default_rng(0)
+    low, mean, high = np.sort(100 * rng.beta(4, 1, (3, 2000)), 0).round(2)
+    table = understand(pd.DataFrame({"humidity_min": low, "humidity": mean, "humidity_max": high}))
+    low, mean, high = anywhere_in_range(ColumnCodec.fit(table.series)).T
+    assert ((low >= 0) & (low <= mean) & (mean <= high) & (high <= 100)).all()
+    assert np.mean(high == 100) < 0.1

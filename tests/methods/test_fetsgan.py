@@ -4,28 +4,27 @@ import numpy as np
 import pytest
 
 from fetsgan_jax.config import departures_config, paper_config
-from fetsgan_jax.data.series import Series
+from fetsgan_jax.data.table.understanding import understand
 from fetsgan_jax.methods.fetsgan import schedule
+from fetsgan_jax.model import Model
 from fetsgan_jax.training.step import gradients
-from tests.support import assert_same_tree, ragged_series, tiny_config, untrained
+from tests.support import assert_same_tree, ragged_table, tiny_config, untrained
 
 KEYS = jax.random.split(jax.random.key(1), 8)
 
 
 def set_up(config):
-    model, corpus = untrained(ragged_series(), config)
+    model, corpus = untrained(ragged_table(), config)
     return model.method.phases[0].stages[0], model.params, corpus.draw(KEYS)
 
 
 def test_the_rate_falls_to_a_tenth_over_the_last_tenth():
-    rates = [schedule(1e-3, 1000)(step) for step in (0, 900, 950, 1000)]
+    rates = [1e-3 * schedule(step, 1000) for step in (0, 900, 950, 1000)]
     np.testing.assert_allclose(rates, [1e-3, 1e-3, 1e-3 / 10**0.5, 1e-4], rtol=1e-5)
 
 
 def test_paper_sizes_and_epochs():
-    model, _ = untrained(
-        Series.from_array(np.random.default_rng(0).random((300, 6))), paper_config()
-    )
+    model, _ = untrained(understand(np.random.default_rng(0).random((300, 6))), paper_config())
     sizes = {name: sum(x.size for x in jax.tree.leaves(p)) for name, p in model.params.items()}
 
     def stack(inputs):  # three gates, each with two matrices and two biases
@@ -112,7 +111,7 @@ def test_the_shared_pass_gives_each_update_the_gradient_of_its_own_loss():
 
 
 def test_the_generator_hears_the_static_condition():
-    model, _ = untrained(ragged_series(), tiny_config())
-    z = np.zeros((1, 4))
-    a, b = (model.decode(z, given={"site": site}) for site in "AB")
+    table, z = ragged_table(), np.zeros((1, 4))
+    model = Model(table.layout, untrained(table, tiny_config())[0])
+    a, b = (model.decode(z, given={"site": site}).x for site in "AB")
     assert np.abs(a - b).max() > 0.01

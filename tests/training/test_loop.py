@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 
 from fetsgan_jax.errors import DivergedError, InputError
-from fetsgan_jax.fitting import fit_series, prepare
-from fetsgan_jax.training import loop
-from tests.support import assert_same_tree, ragged_series, tiny_config
+from fetsgan_jax.fitting import fit_table, prepare
+from fetsgan_jax.methods.base import Phase, Watch
+from fetsgan_jax.training import budget, loop, programs
+from tests.support import assert_same_tree, ragged_table, tiny_config
 
 
 def saved_steps(workdir):
@@ -26,47 +27,49 @@ def interrupt_after(monkeypatch, steps, how):
         if done + 1 == steps:
             how()
 
-    monkeypatch.setattr(loop, "DISPATCH_SECONDS", 0)
+    monkeypatch.setattr(programs, "DISPATCH_SECONDS", 0)
     monkeypatch.setattr(loop, "_require_sane", hook)
 
 
 @pytest.mark.parametrize(("method", "stops"), [("fetsgan", [7]), ("default", [2, 5, 15])])
 def test_ctrl_c_saves_and_the_resumed_run_is_the_unbroken_one(tmp_path, monkeypatch, method, stops):
-    series, config = ragged_series(), tiny_config(method=method)
-    whole, _ = fit_series(series, config, tmp_path / "whole")
+    table, config = ragged_table(), tiny_config(method=method)
+    whole = fit_table(table, config, tmp_path / "whole")
     for stop in stops:
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             interrupt_after(patch, stop, lambda: signal.raise_signal(signal.SIGINT))
-            fit_series(series, config, tmp_path / "broken")
+            fit_table(table, config, tmp_path / "broken")
         assert saved_steps(tmp_path / "broken")[-1] == stop
-    resumed, trained = fit_series(series, config, tmp_path / "broken")
-    assert trained.steps == 20
-    assert_same_tree(whole.params, resumed.params)
-    assert_same_tree(whole.params, fit_series(series, config, tmp_path / "broken")[0].params)
+    resumed = fit_table(table, config, tmp_path / "broken")
+    assert resumed.training["steps"] == 20
+    assert_same_tree(whole.synthesizer.params, resumed.synthesizer.params)
+    assert_same_tree(
+        whole.synthesizer.params, fit_table(table, config, tmp_path / "broken").synthesizer.params
+    )
     assert len({(tmp_path / name / "losses.csv").read_text() for name in ("whole", "broken")}) == 1
 
 
 def test_a_crash_leaves_no_repeated_rows_in_the_log(tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         interrupt_after(patch, 9, lambda: 1 / 0)
-        fit_series(ragged_series(), tiny_config(), tmp_path)
-    fit_series(ragged_series(), tiny_config(), tmp_path)
+        fit_table(ragged_table(), tiny_config(), tmp_path)
+    fit_table(ragged_table(), tiny_config(), tmp_path)
     log = pd.read_csv(tmp_path / "losses.csv")
     assert log.step[log.term == "fat"].tolist() == list(range(2, 21, 2))
     assert any(b"fat" in path.read_bytes() for path in (tmp_path / "tensorboard").iterdir())
 
 
 def test_one_compilation_per_run(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(loop, "DISPATCH_SECONDS", 0.02)  # many dispatches, of changing sizes
+    monkeypatch.setattr(programs, "DISPATCH_SECONDS", 0.02)  # many dispatches, of changing sizes
     with caplog.at_level(logging.DEBUG, "jax"):
-        fit_series(ragged_series(), tiny_config(**{"train.steps": 150}), tmp_path)
+        fit_table(ragged_table(), tiny_config(**{"train.steps": 150}), tmp_path)
     sharded = [m for m in caplog.messages if m.startswith("Compiling") and "Mesh('batch'" in m]
     assert len(sharded) == 1
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):
     config = tiny_config(**{"train.checkpoint_seconds": 0.0})
-    model, corpus = prepare(ragged_series(), config)
+    model, corpus = prepare(ragged_table().series, config)
     (phase,) = model.method.phases
     (stage,) = phase.stages
     adam = stage.updates[0].optimizer
@@ -81,7 +84,7 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_
     method = model.method._replace(
         phases=(phase._replace(stages=(stage._replace(updates=(update,)),)),)
     )
-    monkeypatch.setattr(loop, "DISPATCH_SECONDS", 0)
+    monkeypatch.setattr(programs, "DISPATCH_SECONDS", 0)
     with pytest.raises(DivergedError, match=r"at step 4.*of step 3, is kept"):
         loop.train(method, corpus, config, tmp_path, {})
     assert saved_steps(tmp_path) == [2, 3]
@@ -91,22 +94,37 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_
 def test_a_learning_rate_of_ten_stops_clearly(tmp_path, method):
     config = tiny_config(**{"train.learning_rate": 10.0, "train.steps": 200, "method": method})
     with pytest.raises(DivergedError, match="learning_rate"):
-        fit_series(ragged_series(), config, tmp_path)
+        fit_table(ragged_table(), config, tmp_path)
     assert saved_steps(tmp_path) == [0]
 
 
 def test_a_different_or_damaged_run_is_refused_and_left_alone(tmp_path):
-    fit_series(ragged_series(), tiny_config(), tmp_path)
+    fit_table(ragged_table(), tiny_config(), tmp_path)
     with pytest.raises(InputError, match=r"config.seed was 0 and is now 1"):
-        fit_series(ragged_series(), tiny_config(seed=1), tmp_path)
+        fit_table(ragged_table(), tiny_config(seed=1), tmp_path)
     with pytest.raises(InputError, match="fingerprint"):
-        fit_series(ragged_series(seed=1), tiny_config(), tmp_path)
+        fit_table(ragged_table(seed=1), tiny_config(), tmp_path)
     newest = tmp_path / "checkpoints" / "step-000000020"
     (newest / "arrays" / "manifest.ocdbt").write_bytes(b"cut")
     with pytest.raises(InputError, match="damaged"):
-        fit_series(ragged_series(), tiny_config(), tmp_path)
+        fit_table(ragged_table(), tiny_config(), tmp_path)
     description = json.loads((newest / "description.json").read_text())
     (newest / "description.json").write_text(json.dumps(description | {"format_version": 99}))
     with pytest.raises(InputError, match="format 99"):
-        fit_series(ragged_series(), tiny_config(), tmp_path)
+        fit_table(ragged_table(), tiny_config(), tmp_path)
     assert saved_steps(tmp_path) == [0, 20]
+
+
+def test_a_budget_is_shared_in_proportion_and_a_surplus_goes_to_watched_phases():
+    phases = Phase("a", 100, 8, ()), Phase("b", 300, 8, (), Watch(None, 8, 0))
+    shares = [[phase.steps for phase in budget.share_out(phases, total)] for total in (0, 40, 1000)]
+    assert shares == [[100, 300], [10, 30], [100, 900]]
+
+
+def test_minutes_become_steps_that_give_the_same_model_again(tmp_path):
+    config = tiny_config(**{"train.steps": 0, "train.minutes": 0.1}, method="autoregressive")
+    timed = fit_table(ragged_table(), config, tmp_path / "timed")
+    config.train.update(minutes=0.0, steps=timed.training["budget"])
+    counted = fit_table(ragged_table(), config, tmp_path / "counted")
+    assert timed.training["steps"] == config.train.steps
+    assert_same_tree(timed.synthesizer.params, counted.synthesizer.params)

@@ -4,20 +4,20 @@ import numpy as np
 import optax
 import pytest
 
-from fetsgan_jax.data.series import Series
 from fetsgan_jax.data.sources import sines
+from fetsgan_jax.data.table.understanding import understand
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.methods.base import Mean, Phase, Stage, Update, Watch
 from fetsgan_jax.runtime import first_copy, replicate
 from fetsgan_jax.training.step import init_state, make_program, make_step, result
-from tests.support import assert_same_tree, ragged_series, recipe_config, tiny_config, untrained
+from tests.support import assert_same_tree, ragged_table, recipe_config, tiny_config, untrained
 
 KEY = jax.random.key(0)
 
 
 @pytest.fixture(scope="module")
 def corpus():
-    return untrained(ragged_series(), tiny_config())[1]
+    return untrained(ragged_table(), tiny_config())[1]
 
 
 def run(phase, params, corpus, count, devices=1):
@@ -27,7 +27,7 @@ def run(phase, params, corpus, count, devices=1):
 
 
 def with_updates(phase, change):
-    (stage,) = phase.stages
+    stage = phase.stages[0]._replace(repeats=1)
     return phase._replace(stages=(stage._replace(updates=tuple(change(stage.updates))),))
 
 
@@ -38,13 +38,15 @@ def with_updates(phase, change):
         ({"fetsgan.mean_losses": True}, 0),
         ({"method": "default"}, 1),
         ({"method": "default"}, 2),
+        ({"method": "timegan"}, 2),
     ],
 )
 def test_four_devices_give_the_gradients_of_one(settings, index):
-    model, corpus = untrained(ragged_series(), tiny_config(**settings))
+    model, corpus = untrained(ragged_table(), tiny_config(**settings))
     # One plain step of rate 1 subtracts the gradient itself, where Adam would hide its scale.
     phase = with_updates(
-        model.method.phases[index], lambda us: (u._replace(optimizer=optax.sgd(1.0)) for u in us)
+        model.method.phases[index],
+        lambda us: (u._replace(optimizer=optax.sgd(1.0), schedule=None) for u in us),
     )._replace(watch=None)
     (one, one_terms), (four, four_terms) = (run(phase, model.params, corpus, 1, n) for n in (1, 4))
     assert (
@@ -63,7 +65,7 @@ def test_four_devices_give_the_gradients_of_one(settings, index):
     [(0, {"encoder", "generator"}), (1, {"latent_critic"}), (2, {"feature_critic"})],
 )
 def test_each_update_moves_only_its_own_parameters(index, own):
-    model, corpus = untrained(ragged_series(), tiny_config())
+    model, corpus = untrained(ragged_table(), tiny_config())
     phase = with_updates(model.method.phases[0], lambda updates: [updates[index]])
     state, _ = jax.jit(make_step(phase))(init_state(phase, model.params), corpus, KEY)
     same = jax.tree.map(np.array_equal, state.params, model.params)
@@ -71,7 +73,7 @@ def test_each_update_moves_only_its_own_parameters(index, own):
 
 
 def test_steps_per_dispatch_change_nothing():
-    model, corpus = untrained(ragged_series(), tiny_config())
+    model, corpus = untrained(ragged_table(), tiny_config())
     (phase,), devices = model.method.phases, jax.devices()[:2]
     program, ends = make_program(phase, devices), []
     for counts in ([6], [1, 2, 3]):
@@ -113,16 +115,18 @@ def test_a_watched_phase_stops_on_a_plateau_and_keeps_the_best(corpus, tolerance
 
 
 @pytest.mark.parametrize(
-    ("series", "config"),
+    ("table", "config"),
     [
-        (ragged_series(), tiny_config()),
-        (ragged_series(), tiny_config(method="default")),
-        (Series.from_array(sines(200, 100)), recipe_config(**{"data.window": 100})),
+        (ragged_table(), tiny_config()),
+        (ragged_table(), tiny_config(method="default")),
+        (understand(sines(200, 100)), recipe_config(**{"data.window": 100})),
+        (ragged_table(), tiny_config(method="rcgan")),
+        (ragged_table(), tiny_config(method="autoregressive")),
     ],
-    ids=["paper", "streams", "shapes"],
+    ids=["paper", "streams", "shapes", "rcgan", "autoregressive"],
 )
-def test_the_step_lowers_for_cuda_and_tpu(series, config):
-    model, corpus = untrained(series, config)
+def test_the_step_lowers_for_cuda_and_tpu(table, config):
+    model, corpus = untrained(table, config)
     for phase in model.method.phases:
         state, shared = replicate((init_state(phase, model.params), corpus), jax.devices())
         program = jax.jit(make_program(phase, jax.devices()))

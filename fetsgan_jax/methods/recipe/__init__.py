@@ -3,11 +3,9 @@
 from ml_collections import ConfigDict
 
 from fetsgan_jax.data.columns import ColumnCodec
-from fetsgan_jax.data.profile import Profile
+from fetsgan_jax.data.profile import SHAPES_ABOVE, Profile
 from fetsgan_jax.methods.base import Method
 from fetsgan_jax.methods.recipe import shapes, streams
-
-SHAPES_ABOVE = 0.45
 
 
 def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:

@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 from fetsgan_jax.data.windows import Batch
 from fetsgan_jax.methods import losses, noise
 from fetsgan_jax.methods.base import Mean, Params, Phase, Stage, Update, Watch
-from fetsgan_jax.methods.recipe.schedule import adam
+from fetsgan_jax.methods.recipe.schedule import descent
 from fetsgan_jax.networks.convolutional import Critic, with_neighbours
 from fetsgan_jax.networks.layers import MLP
 
@@ -52,8 +52,8 @@ def init_critics(key: jax.Array, batch: Batch, learned: int) -> Params:
     }
 
 
-def critic_update(name: str, rate: float, steps: int) -> Update:
-    return Update((name,), {name: 1.0}, adam(2 * rate, steps, momentum=0.5, decay=CRITIC_DECAY))
+def critic_update(name: str, rate: float) -> Update:
+    return descent((name,), {name: 1.0}, 2 * rate, momentum=0.5, decay=CRITIC_DECAY)
 
 
 def autoencoder_terms(
@@ -125,7 +125,7 @@ def watched_windows(window: int) -> int:
 def phase(players: Players, config: ConfigDict, steps: int, makers: tuple[Update, ...]) -> Phase:
     """`makers` train the encoder and generator against both discriminators."""
     rate = config.train.learning_rate
-    critics = (critic_update(name, rate, steps) for name in ("feature_critic", "latent_critic"))
+    critics = (critic_update(name, rate) for name in ("feature_critic", "latent_critic"))
     stage = Stage(partial(terms, players), (*makers, *critics))
     watch = Watch(partial(distance, players), watched_windows(config.data.window), tolerance=0.002)
     return Phase("fetsgan", steps, config.train.batch_size, (stage,), watch)

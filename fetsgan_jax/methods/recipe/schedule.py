@@ -1,22 +1,30 @@
-"""How the recipe's phases share a budget, and their optimiser."""
+"""The recipe's optimiser."""
 
+from collections.abc import Mapping
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import optax
 
-
-def share_steps(budget: int, wanted: list[int]) -> list[int]:
-    """`wanted`, scaled to sum to `budget` unless that is 0. Every phase gets a step."""
-    if not budget:
-        return wanted
-    steps = [max(budget * part // sum(wanted), 1) for part in wanted[:-1]]
-    return [*steps, max(budget - sum(steps), 1)]
+from fetsgan_jax.methods.base import Update
 
 
-def adam(
-    rate: float, steps: int, *, momentum: float = 0.9, decay: float = 0.0, mask: Any = None
-) -> optax.GradientTransformation:
-    """AdamW, with a short warm-up and a cosine fall to a twentieth."""
-    warm_up = min(steps // 10, 50)
-    schedule = optax.warmup_cosine_decay_schedule(rate / 10, rate, warm_up, steps + 1, rate / 20)
-    return optax.adamw(schedule, momentum, 0.99, weight_decay=decay, mask=mask)
+def warm_cosine(step: jax.Array, steps: jax.Array) -> jax.Array:
+    """A short warm-up from a tenth, then a cosine fall to a twentieth."""
+    warm_up = jnp.minimum(steps // 10, 50)
+    falling = 0.525 + 0.475 * jnp.cos(jnp.pi * (step - warm_up) / (steps + 1 - warm_up))
+    return jnp.where(step < warm_up, 0.1 + 0.9 * step / jnp.maximum(warm_up, 1), falling)
+
+
+def descent(
+    groups: tuple[str, ...],
+    loss: Mapping[str, float],
+    rate: float,
+    *,
+    momentum: float = 0.9,
+    decay: float = 0.0,
+    mask: Any = None,
+) -> Update:
+    adam = optax.adamw(rate, momentum, 0.99, weight_decay=decay, mask=mask)
+    return Update(groups, loss, adam, warm_cosine)

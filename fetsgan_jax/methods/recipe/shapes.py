@@ -11,10 +11,10 @@ from fetsgan_jax.data.columns import ColumnCodec
 from fetsgan_jax.data.profile import Profile
 from fetsgan_jax.data.windows import Batch
 from fetsgan_jax.methods import noise
-from fetsgan_jax.methods.base import Mean, Method, Params, Phase, Stage, Update, Watch
+from fetsgan_jax.methods.base import Mean, Method, Params, Phase, Stage, Watch
 from fetsgan_jax.methods.recipe import game
 from fetsgan_jax.methods.recipe.game import overall
-from fetsgan_jax.methods.recipe.schedule import adam, share_steps
+from fetsgan_jax.methods.recipe.schedule import descent
 from fetsgan_jax.networks import predictor, whitening
 from fetsgan_jax.networks.convolutional import Touch
 from fetsgan_jax.networks.layers import MLP
@@ -158,35 +158,34 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
 
     # Few series are soon learned, and then only learned by heart.
     series = min(max(profile.windows, 120), 1000)
-    wanted = [12 * series, 4 * series, 400]
-    outline_steps, prior_steps, steps = share_steps(config.train.steps, wanted)
     rate, size = config.train.learning_rate, config.train.batch_size
     # The noisier the series, the more a code must pay for detail, or it would store the noise.
     price = 1e-3 + 0.02 * (1 - profile.compressible) ** 2
     objective = RECONSTRUCTION | {"code_divergence": price, "latent_fooling": 0.01}
     autoencoder = (
-        Update(("encoder", "generator"), objective, adam(3 * rate, outline_steps)),
-        game.critic_update("latent_critic", rate / 2, outline_steps),
+        descent(("encoder", "generator"), objective, 3 * rate),
+        game.critic_update("latent_critic", rate / 2),
     )
-    fit_prior = Update(("prior",), {"code_surprise": 1.0}, adam(8 * rate, prior_steps))
+    fit_prior = descent(("prior",), {"code_surprise": 1.0}, 8 * rate)
     # The encoder rests now, or the codes would move away from their prior.
     makers = (
-        Update(
+        descent(
             ("generator",),
             RECONSTRUCTION | {"feature_fooling": 0.01},
-            adam(rate / 10, steps, momentum=0.5),
+            rate / 10,
+            momentum=0.5,
         ),
-        Update(("texture",), {"feature_fooling": 1.0}, adam(rate / 2, steps, momentum=0.5)),
+        descent(("texture",), {"feature_fooling": 1.0}, rate / 2, momentum=0.5),
     )
     phases = (
-        Phase("autoencoder", outline_steps, size, (Stage(outline_terms, autoencoder),)),
+        Phase("autoencoder", 12 * series, size, (Stage(outline_terms, autoencoder),)),
         Phase(
             "prior",
-            prior_steps,
+            4 * series,
             4 * size,
             (Stage(prior_terms, (fit_prior,)),),
             Watch(prior_score, 2048, tolerance=0.05),
         ),
-        game.phase(players, config, steps, makers),
+        game.phase(players, config, 400, makers),
     )
     return Method(init, phases, sample, encode, generate, calibrate=calibrate)

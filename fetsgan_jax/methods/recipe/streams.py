@@ -4,6 +4,8 @@ The generator writes all of a window's innovations at once and never reads its o
 frozen by then, turns them into values, and carries its memory from one window to the next.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,9 +15,9 @@ from fetsgan_jax.data.columns import ColumnCodec
 from fetsgan_jax.data.profile import Profile
 from fetsgan_jax.data.windows import Batch
 from fetsgan_jax.methods import noise
-from fetsgan_jax.methods.base import Mean, Method, Params, Phase, Stage, Update, Watch
+from fetsgan_jax.methods.base import Mean, Method, Params, Phase, Stage, Watch
 from fetsgan_jax.methods.recipe import game
-from fetsgan_jax.methods.recipe.schedule import adam, share_steps
+from fetsgan_jax.methods.recipe.schedule import descent
 from fetsgan_jax.networks import projection, whitening
 from fetsgan_jax.networks.convolutional import Touch
 from fetsgan_jax.networks.predictor import Channels
@@ -30,9 +32,10 @@ def channels_of(codec: ColumnCodec, profile: Profile) -> Channels:
     for row, warp in zip(cells, codec.warps, strict=True):
         row[: len(warp.cells)] = warp.cells
     low, high = np.array([warp.range for warp in codec.warps]).T
-    trending = [warp.trending for warp in codec.warps]
-    facts = profile.persistence, profile.step_sizes, profile.step_limits, low, high, trending
-    return Channels(*(jax.device_put(np.array(x)) for x in (*facts, profile.repeats, cells)))
+    facts = [profile.persistence, profile.step_sizes, profile.step_limits, low, high]
+    facts += [codec.trending, profile.repeats, cells, codec.channel_bounds]
+    facts += [codec.hidden_by] if max(codec.hidden_by) >= 0 else []
+    return Channels(*(jax.device_put(np.array(x)) for x in facts))
 
 
 def _known(batch: Batch) -> jax.Array:
@@ -74,9 +77,9 @@ def _filter_phases(
         }
 
     rate, size = config.train.learning_rate, config.train.batch_size
-    first = Update(("first_row",), {"first_row_surprise": 1.0}, adam(10 * rate, first_steps))
-    optimizer = adam(4 * rate, next_steps, decay=min(PRIOR_ROWS / rows, 10), mask=decayed)
-    later = Update(("next_row",), {"next_row_surprise": 1.0}, optimizer)
+    first = descent(("first_row",), {"first_row_surprise": 1.0}, 10 * rate)
+    decay = min(PRIOR_ROWS / rows, 10)
+    later = descent(("next_row",), {"next_row_surprise": 1.0}, 4 * rate, decay=decay, mask=decayed)
     watch = Watch(score, game.watched_windows(config.data.window), tolerance=0.05)
     return (
         Phase("first rows", first_steps, 4 * size, (Stage(first_row_terms, (first,)),)),
@@ -105,12 +108,12 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
             **game.init_critics(keys[3], batch, directions.shape[1]),
         }
 
-    def represent(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
+    def represent(params: Params, batch: Batch, keys: jax.Array, context: Any = None) -> jax.Array:
         jitter_keys, padding_keys = noise.split(keys, 2)
         jitter = (noise.uniform(jitter_keys, window, codec.channels) + 1) / 2
         frozen = _filter(channels, jax.lax.stop_gradient(params))
         found = whitening.whiten(
-            frozen, jnp.where(batch.observed, batch.values, 0), _known(batch), jitter
+            frozen, jnp.where(batch.observed, batch.values, 0), _known(batch), jitter, context
         )
         # White noise in the padding gives short windows' codes the prior's spread too.
         return jnp.where(batch.observed, found, noise.normal(padding_keys, window, codec.channels))
@@ -128,7 +131,8 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
         return noise.normal(keys, codec.channels + params["encoder"].shape[1])
 
     def encode(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
-        return projection.project(params["encoder"], represent(params, batch, keys))
+        context = (batch.context, batch.context_mask) if batch.context.shape[1] else None
+        return projection.project(params["encoder"], represent(params, batch, keys, context))
 
     def decode(params: Params, code: jax.Array, batch: Batch, keys: jax.Array) -> jax.Array:
         innovations, f = generate(params, code, batch, keys), _filter(channels, params)
@@ -148,19 +152,15 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
         threshold=0.25,
         blur=0.2,
     )
-    wanted = [
-        max(min(500 * codec.channels, profile.windows, 8000), 300),
-        min(max(profile.rows // 20, 1000), 2000),
-        1000,
-    ]
-    first_steps, next_steps, steps = share_steps(config.train.steps, wanted)
+    first_steps = max(min(500 * codec.channels, profile.windows, 8000), 300)
+    next_steps = min(max(profile.rows // 20, 1000), 2000)
     rate = config.train.learning_rate
     makers = (
-        Update(("encoder",), {"fat": 1.0, "latent_fooling": 0.1}, adam(3 * rate, steps)),
-        Update(("generator",), {"feature_fooling": 1.0}, adam(rate, steps, momentum=0.5)),
+        descent(("encoder",), {"fat": 1.0, "latent_fooling": 0.1}, 3 * rate),
+        descent(("generator",), {"feature_fooling": 1.0}, rate, momentum=0.5),
     )
     phases = (
         *_filter_phases(config, channels, profile.rows, first_steps, next_steps),
-        game.phase(players, config, steps, makers),
+        game.phase(players, config, 1000, makers),
     )
     return Method(init, phases, sample, encode, decode, context=CONTEXT)

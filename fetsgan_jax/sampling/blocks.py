@@ -10,17 +10,26 @@ import numpy as np
 
 from fetsgan_jax.data.windows import Batch
 from fetsgan_jax.methods.base import Params
-from fetsgan_jax.methods.noise import example_keys
 from fetsgan_jax.runtime import BATCH_AXIS, replicate
 
-# Windows on a device at a time. With only these shapes, a new count compiles nothing.
-SMALL_BLOCK, BLOCK = 1, 256
-FEW = 16  # up to this many take the small block, so that one long series costs only itself
+# Windows on a device at a time, by the most series that each suits. With only these shapes, a new
+# count compiles nothing, and one long series costs only itself.
+BLOCKS = {1: 8, 32: 128, 256: np.inf}
+USUAL_BLOCK = 256
+SHORT = 1000  # windows times channels; up to this, idle places cost less than compiling would
+
+
+def block_for(count: int, windows: int, channels: int) -> int:
+    """For `count` series of so many windows."""
+    if windows * channels <= SHORT:
+        return USUAL_BLOCK
+    return next(block for block, most in BLOCKS.items() if count <= most)
 
 
 class Frame(NamedTuple):
     """What is settled about each window before its values are."""
 
+    numbers: Any  # [count, 2], of its series and of itself within that, which set its noise
     lengths: Any  # [count]
     static: Any  # [count, conditions]
     covariates: Any  # [count, steps, covariates]
@@ -43,30 +52,28 @@ class Frame(NamedTuple):
 
 def compile_blocks(
     function: Callable[[Params, Any, Batch, jax.Array], jax.Array], params: Params
-) -> Callable[[tuple[int, int], Any, Frame], np.ndarray]:
-    """Gives `run(seeds, inputs, frame)`, which is `function(params, inputs, batch, keys)`.
-
-    A window's key comes from the two seeds and its index.
-    """
+) -> Callable[[int, int, Any, Frame], np.ndarray]:
+    """Gives `run(block, seed, inputs, frame)`, which is `function(params, inputs, batch, keys)`."""
     devices = jax.local_devices()
     params = replicate(params, devices)
 
-    def on_device(params: Params, seeds: jax.Array, rows: tuple) -> jax.Array:
-        indices, inputs, frame = rows
-        keys = example_keys(jax.random.fold_in(jax.random.key(seeds[0]), seeds[1]), indices)
-        return function(params, inputs, frame.batch(), keys)
+    def on_device(params: Params, seed: jax.Array, rows: tuple) -> jax.Array:
+        def key(numbers: jax.Array) -> jax.Array:
+            return jax.random.fold_in(
+                jax.random.fold_in(jax.random.key(seed), numbers[0]), numbers[1]
+            )
+
+        inputs, frame = rows
+        return function(params, inputs, frame.batch(), jax.vmap(key)(frame.numbers))
 
     mapped = jax.pmap(on_device, BATCH_AXIS, in_axes=(0, None, 0), devices=devices)
 
-    def run(seeds: tuple[int, int], inputs: Any, frame: Frame) -> np.ndarray:
-        count = len(frame.lengths)
-        rows, block = (np.arange(count), inputs, frame), SMALL_BLOCK if count <= FEW else BLOCK
-        size, parts = block * len(devices), []
+    def run(block: int, seed: int, inputs: Any, frame: Frame) -> np.ndarray:
+        count, size, parts = len(frame.lengths), block * len(devices), []
         for start in range(0, count, size):
             picks = np.arange(start, start + size).clip(max=count - 1).reshape(-1, block)
-            parts.append(
-                mapped(params, np.array(seeds, np.uint32), jax.tree.map(itemgetter(picks), rows))
-            )
+            rows = jax.tree.map(itemgetter(picks), (inputs, frame))
+            parts.append(mapped(params, np.uint32(seed), rows))
         whole = np.concatenate([np.asarray(part) for part in parts])
         return whole.reshape(-1, *whole.shape[2:])[:count]
 

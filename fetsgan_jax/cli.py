@@ -1,0 +1,111 @@
+"""The `fetsgan` command's arguments. It imports nothing heavy, so that help is instant."""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+from fetsgan_jax.errors import exit_status
+
+DATA = "CSV or TSV (gzipped too), Parquet, Excel, .npy, .json or UCR .ts"
+
+
+def _reading_options() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(add_help=False)
+    add = parser.add_argument_group(
+        "reading the data (all are found from it by default)"
+    ).add_argument
+    add("--time", metavar="COL", help="the time column, or a date and a time as A,B")
+    add("--id", metavar="COL", help="the column that tells series apart")
+    add("--static", metavar="A,B", help="columns that are fixed for each series")
+    add("--columns", metavar="A,B", help="use only these, besides the above")
+    add("--categories", metavar="A,B", help="columns to take as labels, whatever they look like")
+    add(
+        "--missing",
+        metavar="VALUE",
+        action="append",
+        help="a code for missing; `none` keeps all as numbers",
+    )
+    add("--date-order", choices=["dmy", "mdy", "ymd"], help="for dates such as 01/02/2024")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="for numbers such as 1,234")
+    add("--encoding", metavar="NAME", help="of a text file, such as cp1250")
+    add("--sheet", metavar="NAME", help="of a spreadsheet")
+    add(
+        "--rule",
+        dest="rules",
+        metavar="RULE",
+        action="append",
+        help="add one: 'a <= b', 'a >= 0', 'c = a + b'",
+    )
+    add(
+        "--drop-rule",
+        dest="drop_rules",
+        metavar="RULE",
+        action="append",
+        help="as `inspect` prints it; or a column; or `all`",
+    )
+    return parser
+
+
+def parser() -> argparse.ArgumentParser:
+    main = argparse.ArgumentParser(
+        "fetsgan", description="Realistic synthetic time series from your table."
+    )
+    commands, reading = main.add_subparsers(dest="command", required=True), _reading_options()
+
+    def command(name: str, about: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name, help=about, description=about, parents=[reading], allow_abbrev=False
+        )
+
+    add = command("inspect", "show how a file is read").add_argument
+    add("data", type=Path, help=DATA)
+    add("--json", action="store_true")
+
+    fit = command("fit", "train a model; the same command again resumes")
+    add, budget = fit.add_argument, fit.add_mutually_exclusive_group().add_argument
+    add("data", type=Path, help=DATA)
+    add("--out", type=Path, required=True, metavar="MODEL", help="the folder to write")
+    add("--window", type=int, metavar="N", help="rows in a training window")
+    budget("--minutes", type=float, metavar="M", help="how long to take in all")
+    budget("--steps", type=int, metavar="N", help="training steps")
+    add("--seed", type=int, default=0, metavar="S")
+    add("--force", action="store_true", help="replace a model that is there")
+
+    add = command("sample", "write synthetic data, by default as much as was fitted").add_argument
+    add("model", type=Path)
+    add("--out", type=Path, required=True, metavar="FILE", help=".csv, .tsv, .parquet or .npy")
+    add("--count", type=int, metavar="N", help="how many series")
+    add("--length", type=int, metavar="T", help="rows in each")
+    add("--given", action="append", default=[], metavar="COL=VALUE", help="fix a static column")
+    add("--like", type=Path, metavar="DATA", help="write series near these")
+    add("--after", type=Path, metavar="DATA", help="continue these series")
+    add("--start", metavar="TIME", help="of the first row")
+    add("--seed", type=int, default=0, metavar="S")
+    add("--force", action="store_true", help="replace a file that is there")
+
+    add = command("evaluate", "score any tool's synthetic data against real data").add_argument
+    add("real", type=Path, help=DATA)
+    add("synthetic", type=Path)
+    add("--holdout", type=Path, metavar="DATA", help="real data that the generator never saw")
+    add("--out", type=Path, metavar="FILE", help="an HTML report to write")
+    add("--show-real", action="store_true", help="draw real series in the report")
+    add("--published", action="store_true", help="add the scores that papers report (slow)")
+    add("--json", action="store_true")
+    add("--force", action="store_true", help="replace a report that is there")
+    return main
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = parser().parse_args(argv, argparse.Namespace(began=time.monotonic()))
+
+    def run() -> None:
+        from fetsgan_jax import commands
+
+        getattr(commands, arguments.command)(arguments)
+
+    return exit_status(run)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

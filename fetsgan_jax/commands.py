@@ -1,0 +1,103 @@
+"""What each `fetsgan` command does. JAX is imported only once the input has passed its checks."""
+
+import dataclasses
+import hashlib
+import json
+import shlex
+import shutil
+import sys
+from argparse import Namespace
+
+import fetsgan_jax
+from fetsgan_jax.data.options import Options
+from fetsgan_jax.data.table import writing
+from fetsgan_jax.data.table.description import describe, details, overview
+from fetsgan_jax.data.table.understanding import understand
+from fetsgan_jax.errors import InputError
+from fetsgan_jax.files import check_replaceable
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def inspect(given: Namespace) -> None:
+    facts = describe(understand(given.data, Options.within(vars(given))))
+    print(
+        json.dumps(facts, indent=1) if given.json else "\n".join(overview(facts) + details(facts))
+    )
+
+
+def fit(given: Namespace) -> None:
+    table, out = understand(given.data, Options.within(vars(given))), given.out.expanduser()
+    from fetsgan_jax import fitting, runtime, storage, workflow
+
+    runtime.set_up()
+    config = workflow.user_config(given.window, given.minutes, given.steps, given.seed)
+    run = hashlib.sha256(
+        repr((fitting.identity(table, config), table.layout)).encode()
+    ).hexdigest()[:12]
+    finished = (out / "description.json").is_file() and not given.force
+    if finished and storage.read_description(out).get("training", {}).get("run") == run:
+        print(f"{out} holds this fit already.")
+    else:
+        storage.check_model_target(out, given.force, [given.data])
+        # Beside the model, which must stay as it is until its successor is whole.
+        workdir = out.resolve().with_name(f"{out.resolve().name}.training-{run}")
+        model = workflow.fit_and_check(
+            table, config, workdir, given.began, lambda x: print(x, flush=True)
+        )
+        dataclasses.replace(model, training=model.training | {"run": run}).save(
+            out, force=given.force
+        )
+        shutil.rmtree(workdir)
+    print(f"Next: fetsgan sample {shlex.quote(str(out))} --out synthetic.csv")
+
+
+def sample(given: Namespace) -> None:
+    out = given.out.expanduser()
+    writing.check_target(
+        out, given.force, [given.after, given.like, given.model / "description.json"]
+    )
+    if wrong := [pair for pair in given.given if "=" not in pair]:
+        raise InputError(f"Cannot read --given {wrong[0]}. Write it as COLUMN=VALUE.")
+    model = fetsgan_jax.load(given.model.expanduser())
+    stated = {name: x for name, x in vars(Options.within(vars(given))).items() if x}
+    layout = dataclasses.replace(
+        model.layout, options=dataclasses.replace(model.layout.options, **stated)
+    )
+    rows = dataclasses.replace(model, layout=layout).write(
+        out,
+        given.count,
+        given.length,
+        given=dict(pair.split("=", 1) for pair in given.given),
+        after=given.after,
+        like=given.like,
+        start=given.start,
+        seed=given.seed,
+        force=given.force,
+    )
+    print(f"Wrote {rows:,} synthetic rows to {out}.")
+    if out.suffix.lower() == ".npy":
+        print(f"Its last axis holds: {', '.join(model.columns)}.")
+    if withheld := [column.name for column in layout.columns if column.kind == "withheld"]:
+        print(f"Withheld, and so blank: {', '.join(withheld)}.")
+    if given.like:
+        print(
+            "These series are near real ones by design, and have their times. Share them with care."
+        )
+
+
+def evaluate(given: Namespace) -> None:
+    if given.out:
+        check_replaceable(given.out, given.force, [given.real, given.synthetic, given.holdout])
+    options = vars(Options.within(vars(given)))
+    found = fetsgan_jax.evaluate(
+        given.real, given.synthetic, given.holdout, published=given.published, **options
+    )
+    print(json.dumps(found.to_dict(), indent=1) if given.json else found)
+    if given.out:
+        found.to_html(given.out, show_real=given.show_real)
+        _say(f"Wrote {given.out}.")
+    elif not given.json:
+        _say("--out report.html writes every score, with pictures.")

@@ -1,0 +1,138 @@
+"""Scores synthetic rows against real ones."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fetsgan_jax.data.series import within
+from fetsgan_jax.data.table.layout import Layout
+from fetsgan_jax.data.table.rows import Rows
+from fetsgan_jax.errors import InputError
+from fetsgan_jax.evaluation import copies, learned, verdict
+from fetsgan_jax.evaluation.fidelity import fidelity_scores
+from fetsgan_jax.evaluation.samples import GAP, MAX_COLUMNS, MAX_ROWS, Sample, Scale
+from fetsgan_jax.evaluation.scores import Score
+from fetsgan_jax.evaluation.structure import structure_scores
+from fetsgan_jax.files import atomic
+
+FEWEST_WINDOWS = 6
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Evaluation:
+    scores: dict[str, Score]
+    notes: list[str]
+    scale: Scale
+    real: Sample
+    synthetic: Sample
+    closest: tuple[int, int]  # first rows of the most alike synthetic and real windows
+    had_holdout: bool
+    published: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    @property
+    def flags(self) -> list[str]:
+        return verdict.flags_of(self.scores)
+
+    @property
+    def headline(self) -> str:
+        failed = sum(score.failed for score in self.scores.values())
+        if not failed:
+            return f"No problem found in {len(self.scores)} checks."
+        return f"{failed} of {len(self.scores)} checks found a problem."
+
+    @property
+    def verdict(self) -> str:
+        return "\n".join([self.headline, *(f"- {line}" for line in verdict.findings(self.scores))])
+
+    def __repr__(self) -> str:
+        published = [f"{name}: {score['mean']}" for name, score in self.published.items()]
+        return "\n".join([self.verdict, *published, *self.notes])
+
+    def to_dict(self) -> dict[str, Any]:
+        scores = {name: dataclasses.asdict(score) for name, score in self.scores.items()}
+        found = {
+            "flags": self.flags,
+            "verdict": self.verdict,
+            "notes": self.notes,
+            "scores": scores,
+        }
+        return found | self.published
+
+    def to_html(
+        self,
+        path: str | Path | None = None,
+        *,
+        show_real: bool = False,
+        losses: pd.DataFrame | None = None,
+    ) -> str:
+        """One page that works offline. It draws real windows only with `show_real`."""
+        from fetsgan_jax.evaluation.report import render
+
+        page = render(self, show_real, losses)
+        if path is not None:
+            with atomic(Path(path)) as file:
+                file.write(page.encode())
+        return page
+
+
+def assess(
+    layout: Layout, real: Rows, synthetic: Rows, unseen: Rows | None = None, *, quick: bool = False
+) -> Evaluation:
+    """`unseen` is real data that the generator never saw. `quick` skips the slowest checks."""
+    scale = Scale.fit(layout, real, synthetic)
+    a, b = _sample(scale, real, "real"), _sample(scale, synthetic, "synthetic")
+    held = None if unseen is None else _sample(scale, unseen, "held-out")
+    near, closest = copies.copy_scores(scale, a, b, held)
+    tables = (
+        np.column_stack([rows[n] for n in scale.names if n != GAP]) for rows in (real, synthetic)
+    )
+    scores = {"copied_rows": copies.exact_copies(*tables), **near}
+    scores["repetition"] = copies.repetition(scale, a, b)
+    scores |= fidelity_scores(scale, a, b) | structure_scores(
+        layout, scale, (real, a), (synthetic, b)
+    )
+    scores["forecast"] = learned.forecast_score(scale, a, b, held)
+    if not quick:
+        if coverage := learned.coverage_score(scale, a, b):
+            scores["coverage"] = coverage
+        if min(a.groups.max(), b.groups.max()) + 1 >= 2 * learned.FOLDS:
+            scores["discriminator"] = learned.discriminator_score(scale, a, b)
+
+    notes = [verdict.NO_GUARANTEE]
+    if unseen is None:
+        notes.append(
+            "There was no real data that the generator did not see (--holdout), so each real "
+            "window stood in for it against the others."
+        )
+    if not quick and not {"coverage", "discriminator"} <= set(scores):
+        notes.append(
+            "There are too few rows for some checks, and the others can show only gross faults."
+        )
+    if len(a.picks) < len(real.moments) or len(b.picks) < len(synthetic.moments):
+        notes.append(f"Exact copies were sought in all rows; other checks took about {MAX_ROWS:,}.")
+    if len(scale.names) >= MAX_COLUMNS:
+        notes.append(
+            f"At most {MAX_COLUMNS} columns of numbers are compared; choose them with --columns."
+        )
+    if absent := [name for name in real.values if name not in synthetic.values]:
+        notes.append(f"Not compared, as the synthetic data lacks them: {', '.join(absent)}.")
+    if scale.wanders.any():
+        names = ", ".join(np.array(scale.names)[scale.wanders])
+        notes.append(f"Judged by their changes, as their levels wander: {names}.")
+    ordered = {name: scores[name] for name in verdict.MEANINGS if name in scores}
+    return Evaluation(ordered, notes, scale, a, b, closest, unseen is not None)
+
+
+def _sample(scale: Scale, rows: Rows, name: str) -> Sample:
+    sample = scale.sample(rows, rows.rhythm.find_cuts(rows.moments, within(rows.bounds)))
+    if len(sample.starts(scale.window, apart=True)) < (
+        fewest := FEWEST_WINDOWS if name == "real" else 1
+    ):
+        raise InputError(
+            f"The {name} data has too few rows without a gap to judge by: it needs "
+            f"{fewest} stretches of {scale.window}. Give more."
+        )
+    return sample

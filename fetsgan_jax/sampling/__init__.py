@@ -1,0 +1,1 @@
+"""From trained networks to series of numbers: new ones, continuations, and codes."""

@@ -1,0 +1,105 @@
+"""The trained part of a model, which knows series of numbers and nothing of tables."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from fetsgan_jax.config import default_config
+from fetsgan_jax.data.clock import Clock
+from fetsgan_jax.data.population import Population
+from fetsgan_jax.data.profile import Profile
+from fetsgan_jax.data.windows import Batch
+from fetsgan_jax.errors import InputError
+from fetsgan_jax.methods import Codec, find_method
+from fetsgan_jax.methods.base import Method, Params
+from fetsgan_jax.sampling.blocks import Frame, compile_blocks
+
+LENGTH, START, PACE = -3, -2, -1  # the population's attributes after the static columns
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Synthesizer:
+    config: ConfigDict
+    codec: Codec
+    population: Population
+    clock: Clock
+    profile: Profile
+    entities: int  # 0 for one long series
+    params: Params
+
+    def describe(self) -> dict[str, Any]:
+        """All but the parameters, for JSON."""
+        settings = self.config.to_dict()
+        # The rest says nothing about the networks, and a path may about their owner.
+        settings["data"] = {name: settings["data"][name] for name in ("window", "min_window")}
+        parts = ("codec", "population", "clock", "profile")
+        described = {name: dataclasses.asdict(getattr(self, name)) for name in parts}
+        return described | {"config": settings, "entities": self.entities}
+
+    @classmethod
+    def from_description(cls, stored: dict[str, Any]) -> "Synthesizer":
+        config = default_config()
+        config.update(stored["config"])
+        return cls(
+            config,
+            find_method(config.method).codec.from_dict(stored["codec"]),
+            Population.from_dict(stored["population"]),
+            Clock.from_dict(stored["clock"]),
+            Profile(**stored["profile"]),
+            stored["entities"],
+            params={},
+        )
+
+    def with_params(self, params: Params) -> "Synthesizer":
+        return dataclasses.replace(self, params=params)
+
+    @functools.cached_property
+    def method(self) -> Method:
+        return find_method(self.config.method).build(self.config, self.codec, self.profile)
+
+    @property
+    def window(self) -> int:
+        return self.config.data.window
+
+    def param_shapes(self) -> Params:
+        return jax.eval_shape(lambda: self.method.init(jax.random.key(0), self._example()))
+
+    @functools.cached_property
+    def latent_size(self) -> int:
+        keys = jax.random.key(0)[None]
+        return jax.eval_shape(self._part("encode"), self.params, self._example(), keys).shape[1]
+
+    def _example(self) -> Batch:
+        steps = np.zeros((1, self.window))
+        static = self.population.features(np.zeros((1, len(self.population.attributes) + LENGTH)))
+        phases = self.clock.phases(steps, np.ones((1, self.window + 1)), steps, steps + 1)
+        return Frame(
+            None, np.ones(1, int), static, phases, np.zeros((1, 0, self.codec.channels))
+        ).batch()
+
+    def _part(self, name: str) -> Callable:
+        if (part := getattr(self.method, name)) is None:
+            raise InputError(f"The method {self.config.method} has no latent space to {name} with.")
+        return part
+
+    @functools.cached_property
+    def sample(self) -> Callable:
+        sample = self.method.sample
+        return compile_blocks(lambda params, _, *rest: sample(params, *rest), self.params)
+
+    @functools.cached_property
+    def encode(self) -> Callable:
+        encode = self._part("encode")
+        return compile_blocks(
+            lambda params, x, batch, keys: encode(params, batch._replace(values=x), keys),
+            self.params,
+        )
+
+    @functools.cached_property
+    def decode(self) -> Callable:
+        return compile_blocks(self._part("decode"), self.params)

@@ -1,0 +1,115 @@
+"""The paper's Figures 2, 3 and 4, from each method's first model."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from fetsgan_jax.checking import real_windows
+from fetsgan_jax.data.sources import load_table
+from fetsgan_jax.evaluation.plots import REAL, SYNTHETIC, tsne
+from fetsgan_jax.model import Model
+from fetsgan_jax.sampling.latent import NEARBY
+from fetsgan_jax.study.plan import METHODS, Budget, config_for
+
+ANCHORS = (2, 5, 8)
+MAPPED = 400
+
+
+def dominant_waves(sines: np.ndarray) -> np.ndarray:
+    """[3, count]: the frequency, amplitude and phase of each row's strongest DFT component."""
+    spectrum = np.fft.rfft(sines)[:, 1:]
+    strongest = np.abs(spectrum).argmax(1)
+    peak = spectrum[np.arange(len(sines)), strongest]
+    return np.stack(
+        [strongest + 1, 2 * np.abs(peak) / sines.shape[1], np.angle(1j * peak) % (2 * np.pi)]
+    )
+
+
+def draw(budget: Budget, folder: Path, out: Path) -> None:
+    """Whichever of them the finished runs allow."""
+    models = {
+        name: {
+            m: Model.load(path)
+            for m in METHODS
+            if (path := out / name / f"{m}-0" / "model").exists()
+        }
+        for name in ("sines", "stocks", "energy")
+    }
+    if variants := [m for m in ("fetsgan", "fetsgan_no_fat") if m in models["sines"]]:
+        _reconstruction({m: out / "sines" / f"{m}-0" for m in variants}).savefig(
+            out / "figure2.png", dpi=90
+        )
+    for name, own in models.items():
+        if own:
+            config = config_for(budget, folder, name, "default", 0)
+            table = load_table(config)
+            real = real_windows(
+                table.layout, table.rows, config.data.window, at_most=budget.windows
+            )
+            fakes = {method: model.windows(len(real)) for method, model in own.items()}
+            (_waves if name == "sines" else _maps)(real, fakes).savefig(
+                out / f"figure3_{name}.png", dpi=80
+            )
+    if coders := {m: x for m, x in models["sines"].items() if m in ("fetsgan", "default")}:
+        _anchors(coders).savefig(out / "figure4.png", dpi=90)
+
+
+def _grid(rows: int, columns: int, width: float = 2.0) -> tuple[Figure, np.ndarray]:
+    figure = Figure(figsize=(width * columns + 0.4, 1.9 * rows + 0.3), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False)
+
+
+def _reconstruction(runs: dict[str, Path]) -> Figure:
+    figure, ((axes,),) = _grid(1, 1, 5)
+    for method, workdir in runs.items():
+        curve = pd.read_csv(workdir / "losses.csv").query("term == 'squared_error'")
+        axes.semilogy(curve["step"], curve["value"], label=METHODS[method])
+    axes.set(xlabel="step", ylabel="squared error (Eq. 5)")
+    axes.legend()
+    return figure
+
+
+def _waves(real: np.ndarray, fakes: dict[str, np.ndarray]) -> Figure:
+    figure, grid = _grid(3, len(fakes))
+    edges = np.arange(0.5, 13), np.linspace(0, 1.2, 21), np.linspace(0, 2 * np.pi, 21)
+    for column, (method, fake) in zip(grid.T, fakes.items(), strict=True):
+        column[0].set_title(METHODS[method])
+        for axes, bins, a, b in zip(
+            column, edges, dominant_waves(real[..., 0]), dominant_waves(fake[..., 0]), strict=True
+        ):
+            axes.hist(a, bins, color=REAL, alpha=0.35)
+            axes.hist(
+                b.clip(bins[0], bins[-1]), bins, color=SYNTHETIC, histtype="step", linewidth=1.5
+            )
+            axes.set_yticks([])
+    for axes, label in zip(grid[:, 0], ("frequency", "amplitude", "phase"), strict=True):
+        axes.set_ylabel(label)
+    return figure
+
+
+def _maps(real: np.ndarray, fakes: dict[str, np.ndarray]) -> Figure:
+    figure, (row,) = _grid(1, len(fakes))
+    spread = np.maximum(np.ptp(real, axis=(0, 1)), 1e-12)
+    for axes, (method, fake) in zip(row, fakes.items(), strict=True):
+        tsne(axes, *((x[:MAPPED] / spread).reshape(-1, x[0].size) for x in (real, fake)))
+        axes.set_title(METHODS[method])
+    return figure
+
+
+def _anchors(models: dict[str, Model]) -> Figure:
+    figure, grid = _grid(len(models), len(ANCHORS), 3)
+    anchors = np.sin(2 * np.pi * np.outer(ANCHORS, np.arange(100) / 100))[..., None]
+    for row, (method, model) in zip(grid, models.items(), strict=True):
+        codes = model.encode(anchors).repeat(100, 0)
+        near = model.decode(codes + np.random.default_rng(0).normal(0, NEARBY, codes.shape))[..., 0]
+        for axes, frequency, anchor, samples in zip(
+            row, ANCHORS, anchors, np.split(near, len(ANCHORS)), strict=True
+        ):
+            axes.plot(samples[:8].T, color=SYNTHETIC, linewidth=0.7)
+            axes.plot(anchor, color=REAL)
+            share = np.mean(np.abs(dominant_waves(samples)[0] - frequency) <= 1)
+            axes.set_title(f"{share:.0%} within 1 of frequency {frequency}", fontsize=9)
+        row[0].set_ylabel(METHODS[method])
+    return figure

@@ -1,0 +1,64 @@
+"""A method's phases, compiled for the local devices and one corpus."""
+
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+
+import jax
+import numpy as np
+
+from fetsgan_jax.data.windows import Corpus
+from fetsgan_jax.methods.base import Method
+from fetsgan_jax.runtime import first_copy, replicate, replicated_shapes
+from fetsgan_jax.training.step import (
+    MAX_STEPS_PER_DISPATCH,
+    State,
+    finished,
+    init_state,
+    make_program,
+    param_shapes,
+)
+
+DISPATCH_SECONDS = 1.0
+
+
+class Programs:
+    def __init__(self, method: Method, corpus: Corpus, seed: int) -> None:
+        self.phases, self._devices = method.phases, jax.local_devices()
+        self._programs = [make_program(phase, self._devices) for phase in self.phases]
+        self.init_key, *self._keys = jax.random.split(jax.random.key(seed), 1 + len(self.phases))
+        shapes = param_shapes(method, corpus)
+        self.state_shapes = [jax.eval_shape(partial(init_state, p), shapes) for p in self.phases]
+        self._corpus = replicate(corpus, self._devices)
+        self._compiled: dict[int, Future[Callable]] = {}
+
+    def compile_from(self, first: int) -> None:
+        """Compiling takes as long as training on small data, so phases compile side by side."""
+
+        def compiled(index: int) -> Callable:
+            state = replicated_shapes(self.state_shapes[index], self._devices)
+            return self._programs[index].lower(state, self._corpus, self._keys[index], 1).compile()
+
+        pool = ThreadPoolExecutor()
+        self._compiled = {i: pool.submit(compiled, i) for i in range(first, len(self.phases))}
+        pool.shutdown(wait=False)
+
+    def wait(self) -> None:
+        for future in self._compiled.values():
+            future.result()
+
+    def run(
+        self, index: int, state: State, seconds: float | None = None
+    ) -> Iterator[tuple[State, dict[str, np.ndarray]]]:
+        """To the phase's end. After a step, then every so many `seconds`: the state and losses."""
+        program = self._compiled[index].result()
+        on_devices, count = replicate(state, self._devices), 1
+        while not finished(self.phases[index], state):
+            before, dispatched = int(state.step), time.monotonic()
+            count = min(count, MAX_STEPS_PER_DISPATCH)
+            on_devices, history = program(on_devices, self._corpus, self._keys[index], count)
+            state, history = first_copy((on_devices, history))
+            elapsed, count = time.monotonic() - dispatched, int(state.step) - before
+            yield state, {name: values[:count] for name, values in history.items()}
+            count = max(int(count * (seconds or DISPATCH_SECONDS) / elapsed), 1)
