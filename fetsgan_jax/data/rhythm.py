@@ -155,7 +155,7 @@ class Rhythm:
         if self.irregular:
             return "irregular gaps"
         if self.months or not self.dated:
-            return f"every {self.step:g}" + " months" * self.months
+            return f"every {self.step:g}{' months' * self.months}".replace(" 1 months", " month")
         if self.week and self.step == DAY:
             return "business days" if sum(self.week) == 5 else "some days of the week"
         units = {"days": DAY, "hours": HOUR, "minutes": 60.0}

@@ -47,6 +47,8 @@ def _not_numbers(cells: pd.Series, options: Options) -> pd.Series | None:
     sample = sample_of(cells)
     if sample.str.lower().isin(TRUTH).all() and cells.str.lower().isin(TRUTH).all():
         return (cells.str.lower() == "true").astype("boolean")
+    if sample.str.fullmatch(r"-?\d+ days? \+?\d\d:\d\d:[\d.]+").all():
+        return pd.to_timedelta(cells)
     dotted = "time" in str(cells.name).lower() and sample.str.fullmatch(r"\d\d?\.\d\d\.00").all()
     clocked = dotted or (sample.str.fullmatch(CLOCK_LIKE) & sample.str.contains(":")).all()
     if clocked and sample.str.match(r"([01]?\d|2[0-4])\D").all():

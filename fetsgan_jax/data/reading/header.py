@@ -30,7 +30,7 @@ def find_table(grid: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     values, words = _classify(head)
     lower = slice(len(head) // 2, None)
     numeric = values[lower].sum(0) > words[lower].sum(0)
-    named, first = _header(head, values[:, numeric], words[:, numeric])
+    named, first = _header(head, numeric, values[:, numeric], words[:, numeric])
 
     names = [] if named is None else grid.iloc[named].tolist()
     if named is not None and first > named + 1 and _lone(head[first - 1], words[first - 1]):
@@ -63,7 +63,9 @@ def _lone(row: np.ndarray, words: np.ndarray) -> bool:
     return bool(len(row) > 1 and words[0] and not any(row[1:]))
 
 
-def _header(head: np.ndarray, values: np.ndarray, words: np.ndarray) -> tuple[int | None, int]:
+def _header(
+    head: np.ndarray, numeric: np.ndarray, values: np.ndarray, words: np.ndarray
+) -> tuple[int | None, int]:
     """The row of names, and the first row of data. `values` and `words` cover numeric columns."""
     counts = (head != "").sum(1)
     wide = counts > np.median(counts[len(head) // 2 :]) / 2
@@ -84,8 +86,10 @@ def _header(head: np.ndarray, values: np.ndarray, words: np.ndarray) -> tuple[in
         return named, first if words[named + 1 : first].any() or not values[
             named + 1
         ].any() else named + 1
-    typed = [cell for cell in head[start] if cell]
+    typed = [cell for cell in head[start, numeric] if cell]
     numbered = len(typed) > 1 and typed == [str(i) for i in range(len(typed))]
+    # A first row of data may happen to count too, in columns of small whole numbers.
+    numbered &= not all(cell.isdigit() for cell in head[start:, numeric].ravel()) or len(typed) > 2
     if numbered or words[start].any():  # names such as 0,1,2 or date,101,102
         return start, start + 1
     if start and words[start - 1].any() and counts[start - 1] > 1:

@@ -22,7 +22,7 @@ def lookup(rows: Rows, column: str, source: str, returns: int) -> Lookup | None:
     usual = np.empty(len(keys))
     usual[pairs[by_count] // len(levels)] = levels[pairs[by_count] % len(levels)]  # the last stays
     begins = np.r_[True, np.diff(usual) != 0]
-    by_label = len(keys) <= MAX_LEVELS and episodes(x) >= returns * len(keys)
+    by_label = len(keys) <= MAX_LEVELS and episodes(x[known]) >= returns * len(keys)
     by_band = begins.sum() <= MAX_BANDS and episodes(y) >= 5 * begins.sum()
     found = Lookup(column, source, keys[begins].tolist(), usual[begins].tolist())
     return found if (by_label or by_band) and agrees(found.apply(rows), y) else None

@@ -17,7 +17,6 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from fetsgan_jax.data.rhythm import DAY
-from fetsgan_jax.data.table.columns import Column
 from fetsgan_jax.data.table.finishing import (
     Part,
     to_array,
@@ -102,11 +101,12 @@ def _write_text(
         include_header=False, delimiter=separator, quoting_style=quoting
     )
     for frame in itertools.chain([first], frames):
-        cells = [_as_text(frame[name], layout.by_name.get(name)) for name in frame]
+        cells = [_as_text(frame[name], layout) for name in frame]
         pyarrow.csv.write_csv(pa.table(cells, names), file, options)
 
 
-def _as_text(cells: pd.Series, column: Column | None) -> pa.Array:
+def _as_text(cells: pd.Series, layout: Layout) -> pa.Array:
+    column = layout.by_name.get(str(cells.name))
     if column is None or not column.has_values:
         return pa.array(cells)
     if column.labels:
@@ -125,6 +125,8 @@ def _as_text(cells: pd.Series, column: Column | None) -> pa.Array:
             else stamps
         )
     if column.kind == "duration":
+        if not (layout.rhythm.dated and column.name in layout.rules.derived):  # no time of day
+            return pa.array(cells.map(str, na_action="ignore"), pa.string())
         micros = pa.array(cells).cast(pa.int64()).cast(pa.time64("us"))
         return micros if fractions else micros.cast(pa.time32("s"))
     if column.kind == "real" and column.precision.decimals is not None:
