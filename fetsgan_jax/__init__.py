@@ -4,17 +4,18 @@ Data is a path, a DataFrame or an array. `options` are those of the command line
 Imports are late throughout, as JAX takes seconds to load.
 """
 
-import sys
-import tempfile
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
+from fetsgan_jax import augment
+
 if TYPE_CHECKING:
+    from fetsgan_jax.augment.augmenter import Augmenter
     from fetsgan_jax.evaluation.assessment import Evaluation
     from fetsgan_jax.model import Model
 
-__all__ = ["evaluate", "fit", "inspect", "load"]
+__all__ = ["augment", "evaluate", "fit", "inspect", "load"]
 
 
 def inspect(data: Any, **options: Any) -> dict[str, Any]:
@@ -42,29 +43,24 @@ def fit(
 ) -> "Model":
     """Trains a model. With a `workdir` for its checkpoints, the same call again resumes."""
     began = monotonic()
-    from fetsgan_jax import runtime, workflow
+    from fetsgan_jax import workflow
     from fetsgan_jax.data.options import Options
     from fetsgan_jax.data.table.understanding import understand
 
-    def say(text: str) -> None:
-        if verbose:
-            print(text, file=sys.stderr)
-
-    runtime.set_up()
     config = workflow.user_config(window, minutes, steps, seed)
-    config.train.progress = verbose
     table = understand(data, Options.of({"time": time, "id": id, "static": static} | options))
-    with tempfile.TemporaryDirectory() as scratch:
-        return workflow.fit_and_check(table, config, Path(workdir or scratch), began, say)
+    with workflow.in_python(config, workdir, verbose) as (folder, say):
+        return workflow.fit_and_check(table, config, folder, began, say)
 
 
-def load(path: str | Path) -> "Model":
-    """Opens a model that `fetsgan fit`, `Model.save` or an experiment wrote."""
-    from fetsgan_jax import runtime
+def load(path: str | Path) -> "Model | Augmenter":
+    """Opens what a `fit` command, `save` or an experiment wrote."""
+    from fetsgan_jax import runtime, storage
+    from fetsgan_jax.augment.augmenter import Augmenter
     from fetsgan_jax.model import Model
 
     runtime.set_up()
-    return Model.load(path)
+    return (Augmenter if "kind" in storage.read_description(Path(path)) else Model).load(path)
 
 
 def evaluate(

@@ -3,11 +3,14 @@
 import argparse
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from fetsgan_jax.errors import exit_status
 
 DATA = "CSV or TSV (gzipped too), Parquet, Excel, .npy, .json or UCR .ts"
+SERIES = "a table, a UCR .ts file, or a folder or archive of packet traces"
 
 
 def _reading_options() -> argparse.ArgumentParser:
@@ -47,14 +50,34 @@ def _reading_options() -> argparse.ArgumentParser:
     return parser
 
 
+def _fitting(parser: argparse.ArgumentParser, data: str) -> Callable:
+    add, budget = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    add("data", type=Path, help=data)
+    add("--out", type=Path, required=True, metavar="MODEL", help="the folder to write")
+    budget("--minutes", type=float, metavar="M", help="how long to take in all")
+    budget("--steps", type=int, metavar="N", help="training steps")
+    add("--seed", type=int, default=0, metavar="S")
+    add("--force", action="store_true", help="replace a model that is there")
+    return add
+
+
+def _writing(parser: argparse.ArgumentParser) -> Callable:
+    add = parser.add_argument
+    add("model", type=Path)
+    add("--out", type=Path, required=True, metavar="FILE", help=".csv, .tsv, .parquet or .npy")
+    add("--seed", type=int, default=0, metavar="S")
+    add("--force", action="store_true", help="replace a file that is there")
+    return add
+
+
 def parser() -> argparse.ArgumentParser:
     main = argparse.ArgumentParser(
         "fetsgan", description="Realistic synthetic time series from your table."
     )
     commands, reading = main.add_subparsers(dest="command", required=True), _reading_options()
 
-    def command(name: str, about: str) -> argparse.ArgumentParser:
-        return commands.add_parser(
+    def command(name: str, about: str, group: Any = commands) -> argparse.ArgumentParser:
+        return group.add_parser(
             name, help=about, description=about, parents=[reading], allow_abbrev=False
         )
 
@@ -62,27 +85,16 @@ def parser() -> argparse.ArgumentParser:
     add("data", type=Path, help=DATA)
     add("--json", action="store_true")
 
-    fit = command("fit", "train a model; the same command again resumes")
-    add, budget = fit.add_argument, fit.add_mutually_exclusive_group().add_argument
-    add("data", type=Path, help=DATA)
-    add("--out", type=Path, required=True, metavar="MODEL", help="the folder to write")
+    add = _fitting(command("fit", "train a model; the same command again resumes"), DATA)
     add("--window", type=int, metavar="N", help="rows in a training window")
-    budget("--minutes", type=float, metavar="M", help="how long to take in all")
-    budget("--steps", type=int, metavar="N", help="training steps")
-    add("--seed", type=int, default=0, metavar="S")
-    add("--force", action="store_true", help="replace a model that is there")
 
-    add = command("sample", "write synthetic data, by default as much as was fitted").add_argument
-    add("model", type=Path)
-    add("--out", type=Path, required=True, metavar="FILE", help=".csv, .tsv, .parquet or .npy")
+    add = _writing(command("sample", "write synthetic data, by default as much as was fitted"))
     add("--count", type=int, metavar="N", help="how many series")
     add("--length", type=int, metavar="T", help="rows in each")
     add("--given", action="append", default=[], metavar="COL=VALUE", help="fix a static column")
     add("--like", type=Path, metavar="DATA", help="write series near these")
     add("--after", type=Path, metavar="DATA", help="continue these series")
     add("--start", metavar="TIME", help="of the first row")
-    add("--seed", type=int, default=0, metavar="S")
-    add("--force", action="store_true", help="replace a file that is there")
 
     add = command("evaluate", "score any tool's synthetic data against real data").add_argument
     add("real", type=Path, help=DATA)
@@ -93,16 +105,25 @@ def parser() -> argparse.ArgumentParser:
     add("--published", action="store_true", help="add the scores that papers report (slow)")
     add("--json", action="store_true")
     add("--force", action="store_true", help="replace a report that is there")
+
+    about = "give one-channel series more channels, like others of their class"
+    augment = commands.add_parser("augment", help=about, description=about)
+    actions = augment.add_subparsers(dest="action", required=True)
+    add = _fitting(command("fit", "train on labelled series", actions), SERIES)
+    add("--label", metavar="COL", help="the column of classes")
+    add("--channels", type=int, default=3, metavar="N", help="to write, the input included")
+    add = _writing(command("apply", "add channels to series, which need no labels", actions))
+    add("data", type=Path, help=SERIES)
     return main
 
 
 def main(argv: list[str] | None = None) -> int:
-    arguments = parser().parse_args(argv, argparse.Namespace(began=time.monotonic()))
+    arguments = parser().parse_args(argv, argparse.Namespace(began=time.monotonic(), action=""))
 
     def run() -> None:
         from fetsgan_jax import commands
 
-        getattr(commands, arguments.command)(arguments)
+        getattr(commands, "_".join(filter(None, [arguments.command, arguments.action])))(arguments)
 
     return exit_status(run)
 

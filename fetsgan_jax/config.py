@@ -66,6 +66,7 @@ def default_config() -> ConfigDict:
                 "critic_rate_ratio": 1.0,
             },
             "timegan": {"width": 24, "layers": 3, "iterations": 10_000},
+            "augment": {"channels": 3, "label": "", "epochs": 15},
             "evaluation": {"samples": 4096, "repeats": 2, "judge_steps": 500, "show_real": False},
         }
     ).lock()
@@ -96,6 +97,29 @@ def departures_config() -> ConfigDict:
     return config
 
 
+def augment_config() -> ConfigDict:
+    config = default_config()
+    config.method = "augment"
+    return config
+
+
+def multichannel_config() -> ConfigDict:
+    """The multichannel GAN as published. The rate is the generator's."""
+    config = default_config()
+    config.method = "multichannel"
+    config.train.update(batch_size=8, learning_rate=0.008)
+    return config
+
+
+# These may change between sittings of one run. The data counts by its content, not its path.
+FREE_ON_RESUME = (
+    "evaluation.",
+    "data.path",
+    "train.log_every",
+    "train.progress",
+    "train.checkpoint_seconds",
+)
+MAX_CHANNELS = 256
 MAY_BE_ZERO = (
     "seed",
     "window",
@@ -121,6 +145,20 @@ def flatten(config: ConfigDict) -> dict[str, object]:
     return flat
 
 
+def identity(fingerprint: str, config: ConfigDict) -> dict[str, object]:
+    """What a run is a function of."""
+    return {"the data's fingerprint": fingerprint[:16]} | {
+        f"config.{name}": value
+        for name, value in flatten(config).items()
+        if not name.startswith(FREE_ON_RESUME)
+    }
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"The seed is {seed}. Choose one from 0 to 2**32 - 1.")
+
+
 def check(config: ConfigDict) -> None:
     for name, value in flatten(config).items():
         if isinstance(value, bool) or not isinstance(value, int | float):
@@ -129,8 +167,9 @@ def check(config: ConfigDict) -> None:
         if not math.isfinite(value) or value < 0 or (value == 0 and not may_be_zero):
             wanted = "zero or more" if may_be_zero else "more than zero"
             raise InputError(f"config.{name} is {value}. Set it to {wanted}.")
-    if config.seed >= 2**32:
-        raise InputError(f"config.seed is {config.seed}. Set it below 2**32.")
+    check_seed(config.seed)
+    if not 2 <= (channels := config.augment.channels) <= MAX_CHANNELS:
+        raise InputError(f"Cannot make {channels} channels. Ask for 2 to {MAX_CHANNELS}.")
     if config.fetsgan.latent_critic_dropout >= 1:
         raise InputError("config.fetsgan.latent_critic_dropout is a share. Set it below 1.")
     if config.data.window == 1:

@@ -10,12 +10,14 @@ import pandas as pd
 from ml_collections import ConfigDict
 
 from fetsgan_jax import config as settings
+from fetsgan_jax.augment import workflow as augmenting
 from fetsgan_jax.checking import check_model, real_windows
-from fetsgan_jax.data.sources import load_table
+from fetsgan_jax.data.sources import load_table, may_show_real
 from fetsgan_jax.data.table.description import describe, overview
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.evaluation.published import published_scores
 from fetsgan_jax.fitting import fit_table
+from fetsgan_jax.methods.multichannel import AUGMENTERS
 from fetsgan_jax.storage import write_json
 
 
@@ -26,6 +28,8 @@ def run_experiment(config: ConfigDict, workdir: Path) -> dict[str, Any]:
         outputs = ("model", "samples.npy", "report.html", "metrics.json", "losses.csv")
         if workdir.is_file() or any((workdir / name).exists() for name in outputs):
             raise InputError(f"A run would overwrite files at {workdir}. Choose another --workdir.")
+    if config.method in AUGMENTERS:
+        return augmenting.run_experiment(config, workdir)
     table = load_table(config)
     print(*overview(describe(table)), f"Working in {workdir}.", sep="\n", file=sys.stderr)
     model = fit_table(table, config, workdir)
@@ -54,8 +58,6 @@ def run_experiment(config: ConfigDict, workdir: Path) -> dict[str, Any]:
         found = dataclasses.replace(found, published=published)
     write_json(workdir / "metrics.json", metrics | found.to_dict())
     losses = pd.read_csv(workdir / "losses.csv")
-    # What a config says of its built-in data does not hold for a file that takes its place.
-    show_real = evaluation.show_real and not (config.data.builtin and config.data.path)
-    found.to_html(workdir / "report.html", show_real=show_real, losses=losses)
+    found.to_html(workdir / "report.html", show_real=may_show_real(config), losses=losses)
     print(found.verdict, f"See {workdir / 'report.html'}.", sep="\n", file=sys.stderr)
     return metrics | found.published | {"flags": found.flags}

@@ -3,12 +3,12 @@
 import copy
 import time
 from pathlib import Path
-from typing import Any
 
+import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from fetsgan_jax.config import check, flatten
+from fetsgan_jax.config import check, identity
 from fetsgan_jax.data.clock import Clock
 from fetsgan_jax.data.population import Population
 from fetsgan_jax.data.profile import SHAPES_ABOVE, Profile, compressibility
@@ -27,15 +27,8 @@ from fetsgan_jax.methods import find_method
 from fetsgan_jax.model import Model
 from fetsgan_jax.sampling.synthesizer import Synthesizer
 from fetsgan_jax.training.loop import train
+from fetsgan_jax.training.step import calibrated
 
-# These may change between sittings of one run. The data counts by its content, not its path.
-FREE_ON_RESUME = (
-    "evaluation.",
-    "data.path",
-    "train.log_every",
-    "train.progress",
-    "train.checkpoint_seconds",
-)
 SHORT_ENTITY, LONGEST_SHAPE = 32, 1024  # rows
 
 
@@ -95,15 +88,6 @@ def _may_be_shapes(series: Series, clock: Clock) -> bool:
     return bool(aligned and alike and not any(variable.levels for variable in series.variables))
 
 
-def identity(table: Table, config: ConfigDict) -> dict[str, Any]:
-    """What a run is a function of."""
-    return {"the data's fingerprint": table.series.fingerprint()[:16]} | {
-        f"config.{name}": value
-        for name, value in flatten(config).items()
-        if not name.startswith(FREE_ON_RESUME)
-    }
-
-
 def fit_table(table: Table, config: ConfigDict, workdir: Path, spent: float = 0.0) -> Model:
     """Trains a model, or resumes the run that `workdir` holds.
 
@@ -112,10 +96,7 @@ def fit_table(table: Table, config: ConfigDict, workdir: Path, spent: float = 0.
     began = time.monotonic()
     synthesizer, corpus = prepare(table.series, config)
     spent += time.monotonic() - began
-    trained = train(synthesizer.method, corpus, config, workdir, identity(table, config), spent)
-    training = {
-        "steps": trained.steps,
-        "budget": trained.budget,
-        "seconds": round(trained.seconds, 1),
-    }
-    return Model(table.layout, synthesizer.with_params(trained.params), training)
+    method, run = synthesizer.method, identity(table.series.fingerprint(), config)
+    trained = train(method, corpus, config, workdir, run, spent)
+    params = calibrated(method, trained.params, corpus, jax.random.key(config.seed))
+    return Model(table.layout, synthesizer.with_params(params), trained.facts)

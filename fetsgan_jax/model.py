@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fetsgan_jax import storage
+from fetsgan_jax.config import check_seed
 from fetsgan_jax.data.table import writing
 from fetsgan_jax.data.table.finishing import (
     Part,
@@ -184,6 +185,8 @@ class Model:
     def load(cls, path: str | Path) -> "Model":
         """Opens a directory that `save` wrote. It runs no code from it."""
         stored = storage.read_description(Path(path))
+        if "kind" in stored:
+            raise InputError(f"{path} adds channels to series. Use `fetsgan augment apply`.")
         try:
             layout, s = Layout.from_dict(stored["layout"]), Synthesizer.from_description(stored)
         except (KeyError, TypeError) as error:
@@ -225,6 +228,5 @@ def _size(name: str, value: Any, most: int) -> int | None:
 
 
 def _generator(seed: int) -> np.random.Generator:
-    if not 0 <= seed < 2**32:
-        raise InputError(f"The seed is {seed}. Choose one from 0 to 2**32 - 1.")
+    check_seed(seed)
     return np.random.default_rng(seed)

@@ -1,6 +1,7 @@
 """Process-wide JAX settings, and moving arrays to and from the local devices."""
 
 import contextlib
+import functools
 import os
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,20 @@ def _use_all_cores() -> None:
     devices = min(1 << ((usable or 1).bit_length() - 1), MAX_CPU_DEVICES)
     with contextlib.suppress(RuntimeError):  # JAX has computed already, and its devices are fixed
         jax.config.update("jax_num_cpu_devices", devices)
+
+
+@functools.cache
+def quick_compilation() -> dict[str, Any]:
+    """Options with which XLA compiles for a CPU in half the time, and runs about a tenth slower."""
+    options: dict[str, Any] = {
+        "xla_backend_optimization_level": 1,
+        "xla_cpu_use_fusion_emitters": False,
+    }
+    try:
+        jax.jit(lambda: 0).lower().compile(options)
+    except jax.errors.JaxRuntimeError:  # XLA's options come and go with its releases
+        return {}
+    return options if jax.default_backend() == "cpu" else {}
 
 
 def _copies(devices: list[jax.Device]) -> jax.NamedSharding:

@@ -1,12 +1,17 @@
 """`fit` as users meet it, from the command line and from Python alike."""
 
+import contextlib
 import dataclasses
+import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from ml_collections import ConfigDict
 
+from fetsgan_jax import runtime
 from fetsgan_jax.checking import check_model
 from fetsgan_jax.config import check, default_config
 from fetsgan_jax.data.table.description import describe, overview
@@ -20,17 +25,45 @@ SUMMARY_SECONDS = 3.0  # of a budget in minutes, besides compiling
 
 
 def user_config(
-    window: int | None, minutes: float | None, steps: int | None, seed: int
+    window: int | None,
+    minutes: float | None,
+    steps: int | None,
+    seed: int,
+    channels: int | None = None,
 ) -> ConfigDict:
+    """With `channels`, for augmentation."""
     for name, value in {"minutes": minutes, "steps": steps, "window": window}.items():
         if value is not None and not value > (name == "window"):
             raise InputError(f"{name} is {value}. Give more, or leave it out.")
     config = default_config()
+    if channels is not None:
+        config.method, config.augment.channels = "augment", channels
     config.seed = seed
     config.data.update(window=window or 0, holdout=HOLDOUT)
     config.train.update(minutes=float(minutes or 0), steps=steps or 0)
     check(config)
     return config
+
+
+@contextlib.contextmanager
+def in_python(
+    config: ConfigDict, workdir: str | Path | None, verbose: bool
+) -> Iterator[tuple[Path, Callable[[str], None]]]:
+    """Gives a folder for the checkpoints, and a way to speak."""
+
+    def say(text: str) -> None:
+        if verbose:
+            print(text, file=sys.stderr)
+
+    runtime.set_up()
+    config.train.progress = verbose
+    with tempfile.TemporaryDirectory() as scratch:
+        yield Path(workdir or scratch), say
+
+
+def training_summary(facts: dict[str, Any], config: ConfigDict) -> str:
+    again = f" --steps {facts['budget']} gives this model again." * bool(config.train.minutes)
+    return f"Trained {facts['steps']:,} steps in {facts['seconds']:.0f} s.{again}"
 
 
 def fit_and_check(
@@ -43,10 +76,7 @@ def fit_and_check(
         more = f"; and {len(rules) - 6} more (see `fetsgan inspect`)" * (len(rules) > 6)
         say(f"Rules to keep: {'; '.join(rules[:6])}{more}.")
     model = fit_table(table, config, workdir, spent=time.monotonic() - began + SUMMARY_SECONDS)
-    steps, seconds = model.training["steps"], model.training["seconds"]
-    say(f"Trained {steps:,} steps in {seconds:.0f} s, on {model.synthesizer.window}-row windows.")
-    if config.train.minutes:
-        say(f"--steps {model.training['budget']} gives this model again.")
+    say(f"{training_summary(model.training, config)} Windows have {model.synthesizer.window} rows.")
     try:
         found = check_model(table, model, config, quick=True)
     except InputError as error:  # the model is still worth having

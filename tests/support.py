@@ -5,11 +5,13 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from fetsgan_jax.config import default_config, paper_config
+from fetsgan_jax.config import default_config, multichannel_config, paper_config
 from fetsgan_jax.data.options import Options
 from fetsgan_jax.data.series import Series, Variable
+from fetsgan_jax.data.stacks import Stacks
 from fetsgan_jax.data.table.understanding import understand
 from fetsgan_jax.fitting import prepare
+from fetsgan_jax.methods.multichannel import AUGMENTERS
 from fetsgan_jax.training.step import init_params
 
 
@@ -42,6 +44,15 @@ def untrained(table, config):
     synthesizer, corpus = prepare(table.series, config)
     params = init_params(synthesizer.method, corpus, jax.random.key(0))
     return synthesizer.with_params(params), jax.device_put(corpus)
+
+
+def untrained_augmenter(method, channels=3, steps=16):
+    config, entry = multichannel_config(), AUGMENTERS[method]
+    config.method, config.augment.channels = method, channels
+    values = np.random.default_rng(0).random((24, steps))
+    scale, groups = entry.scale.fit(values, np.arange(24) % 2)
+    stacks = Stacks.of(values.astype(np.float32), groups, entry.stacked or channels)
+    return entry.build(config, scale, 24, steps), jax.device_put(stacks)
 
 
 def bare_series(values, bounds=None, **facts):

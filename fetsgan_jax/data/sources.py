@@ -1,12 +1,14 @@
 """Finds the data that a config names: a file, or one of the built-in sets."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
 
+from fetsgan_jax.data.instances import Instances, read_instances
 from fetsgan_jax.data.options import Options
 from fetsgan_jax.data.table.understanding import Table, understand
 from fetsgan_jax.errors import InputError
@@ -28,21 +30,41 @@ def google_prices() -> pd.DataFrame:
         return pd.DataFrame(archive["price_data"])
 
 
-def load_table(config: ConfigDict) -> Table:
-    """Reads `data.path`, or makes `data.builtin` where there is no path."""
-    settings = config.data
-    data: Any
+def bells(count: int = 600, steps: int = 100) -> tuple[np.ndarray, np.ndarray]:
+    """Saito's (1994) cylinders, bells and funnels with less noise: [count, steps], and classes."""
+    rng, time, classes = np.random.default_rng(0), np.linspace(0, 1, steps), np.arange(count) % 3
+    start, length = rng.uniform([1 / 8, 1 / 4], [1 / 4, 3 / 4], (count, 2)).T[..., None]
+    rise = (time - start) / length
+    shapes = np.choose(classes[:, None], [1, rise, 1 - rise]) * (rise >= 0) * (rise <= 1)
+    return rng.normal(6, 1, (count, 1)) * shapes + rng.normal(0, 0.3, shapes.shape), classes
+
+
+def _data(settings: ConfigDict, builtin: dict[str, Callable[[], Any]]) -> Any:
+    """`data.path`, or what `data.builtin` names where there is no path."""
     if settings.path:
-        data = settings.path
-    elif settings.builtin == "sines":
-        data = sines(steps=settings.window or 100)
-    elif settings.builtin == "google":
-        data = google_prices()
-    elif settings.builtin:
-        raise InputError(f"config.data.builtin is {settings.builtin!r}. Choose google or sines.")
-    else:
+        return settings.path
+    if not settings.builtin:
         raise InputError("This config needs a data file. Name it with --config.data.path=FILE.")
-    options = Options.within(settings.to_dict())
+    if settings.builtin not in builtin:
+        known = " or ".join(builtin)
+        raise InputError(f"config.data.builtin is {settings.builtin!r}. Choose {known}.")
+    return builtin[settings.builtin]()
+
+
+def load_table(config: ConfigDict) -> Table:
+    makers = {"google": google_prices, "sines": lambda: sines(steps=config.data.window or 100)}
+    options = Options.within(config.data.to_dict())
     if config.method != "default":  # the published methods are given no rules
         options = dataclasses.replace(options, drop_rules=("all",))
-    return understand(data, options)
+    return understand(_data(config.data, makers), options)
+
+
+def load_instances(config: ConfigDict) -> Instances:
+    data = _data(config.data, {"bells": bells})
+    data, label = data if isinstance(data, tuple) else (data, config.augment.label)
+    return read_instances(data, Options.within(config.data.to_dict()), label)
+
+
+def may_show_real(config: ConfigDict) -> bool:
+    """What a config says of its built-in data does not hold for a file that takes its place."""
+    return config.evaluation.show_real and not (config.data.builtin and config.data.path)

@@ -1,8 +1,6 @@
 """Scores synthetic rows against real ones."""
 
 import dataclasses
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,68 +12,23 @@ from fetsgan_jax.errors import InputError
 from fetsgan_jax.evaluation import copies, learned, verdict
 from fetsgan_jax.evaluation.fidelity import fidelity_scores
 from fetsgan_jax.evaluation.samples import GAP, MAX_COLUMNS, MAX_ROWS, Sample, Scale
-from fetsgan_jax.evaluation.scores import Score
 from fetsgan_jax.evaluation.structure import structure_scores
-from fetsgan_jax.files import atomic
 
 FEWEST_WINDOWS = 6
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Evaluation:
-    scores: dict[str, Score]
-    notes: list[str]
+class Evaluation(verdict.Verdict):
     scale: Scale
     real: Sample
     synthetic: Sample
     closest: tuple[int, int]  # first rows of the most alike synthetic and real windows
     had_holdout: bool
-    published: dict[str, Any] = dataclasses.field(default_factory=dict)
 
-    @property
-    def flags(self) -> list[str]:
-        return verdict.flags_of(self.scores)
-
-    @property
-    def headline(self) -> str:
-        failed = sum(score.failed for score in self.scores.values())
-        if not failed:
-            return f"No problem found in {len(self.scores)} checks."
-        return f"{failed} of {len(self.scores)} checks found a problem."
-
-    @property
-    def verdict(self) -> str:
-        return "\n".join([self.headline, *(f"- {line}" for line in verdict.findings(self.scores))])
-
-    def __repr__(self) -> str:
-        published = [f"{name}: {score['mean']}" for name, score in self.published.items()]
-        return "\n".join([self.verdict, *published, *self.notes])
-
-    def to_dict(self) -> dict[str, Any]:
-        scores = {name: dataclasses.asdict(score) for name, score in self.scores.items()}
-        found = {
-            "flags": self.flags,
-            "verdict": self.verdict,
-            "notes": self.notes,
-            "scores": scores,
-        }
-        return found | self.published
-
-    def to_html(
-        self,
-        path: str | Path | None = None,
-        *,
-        show_real: bool = False,
-        losses: pd.DataFrame | None = None,
-    ) -> str:
-        """One page that works offline. It draws real windows only with `show_real`."""
+    def _render(self, show_real: bool, losses: pd.DataFrame | None) -> str:
         from fetsgan_jax.evaluation.report import render
 
-        page = render(self, show_real, losses)
-        if path is not None:
-            with atomic(Path(path)) as file:
-                file.write(page.encode())
-        return page
+        return render(self, show_real, losses)
 
 
 def assess(

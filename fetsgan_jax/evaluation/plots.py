@@ -110,6 +110,16 @@ def closest_pair(scale: Scale, real: Sample, synthetic: Sample, rows: tuple[int,
     return _address(figure)
 
 
+def stacks(real: np.ndarray | None, synthetic: np.ndarray) -> str:
+    figure, grid = _figure([""] * 4, height=2.4)
+    for axes, i in zip(grid, np.linspace(0, len(synthetic) - 1, 4).astype(int), strict=True):
+        if real is not None:
+            axes.plot(real[i, :, 0], color="black", linewidth=1.1)
+            axes.plot(real[i, :, 1:], color=REAL, linewidth=0.8)
+        axes.plot(synthetic[i, :, 1:], color=SYNTHETIC, linewidth=0.8)
+    return _address(figure)
+
+
 def training_curves(losses: pd.DataFrame) -> list[str]:
     """From columns `step`, `term` and `value`."""
     terms, pictures = list(losses.groupby("term", sort=False)), []

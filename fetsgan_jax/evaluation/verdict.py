@@ -1,8 +1,14 @@
 """What each score means, which flag it raises, and what to try then."""
 
-from typing import NamedTuple
+import abc
+import dataclasses
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from fetsgan_jax.evaluation.scores import Score
+from fetsgan_jax.files import atomic
 
 NO_GUARANTEE = "The checks for copies are evidence, not a privacy guarantee."
 NAMES_SHOWN = 4
@@ -76,6 +82,13 @@ MEANINGS = {
     "static": Meaning("Entities", "entities", "Static values", "the same"),
     "starts": Meaning("Entities", "entities", "First rows", "the same"),
     "endings": Meaning("Entities", "entities", "Last rows", "the same"),
+    "partner_distance": Meaning(
+        "Diversity", "diversity", "Distance from the input", "as a share of real partners'"
+    ),
+    "class_kept": Meaning(
+        "Fidelity", "class", "Class kept", "share that a classifier puts in their input's class"
+    ),
+    "smoothness": Meaning("Fidelity", "texture", "Smoothness", "autocorrelation of the changes"),
 }
 
 _LONGER = "Train for longer (--minutes), or on fewer columns or more rows."
@@ -114,6 +127,9 @@ FINDINGS = {
         "Expect this after --given or --length.",
     ),
     "forecast": ("A forecaster learns less from it than from real data", _LONGER),
+    "diversity": ("Its channels lie too near their input, or too far", "Train for longer."),
+    "class": ("Its channels lose their input's class", "Train for longer, or on more series."),
+    "texture": ("Its channels are rougher or smoother than real ones", "Train for longer."),
 }
 
 
@@ -133,3 +149,58 @@ def findings(scores: dict[str, Score]) -> list[str]:
         place = f": {', '.join(where[:NAMES_SHOWN])}{more}" * bool(where)
         lines.append(f"{FINDINGS[flag][0]} ({checks}{place}). {FINDINGS[flag][1]}")
     return lines
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Verdict(abc.ABC):
+    """What every kind of evaluation gives."""
+
+    scores: dict[str, Score]
+    notes: list[str]
+    published: dict[str, Any] = dataclasses.field(default_factory=dict, kw_only=True)
+
+    @abc.abstractmethod
+    def _render(self, show_real: bool, losses: pd.DataFrame | None) -> str: ...
+
+    @property
+    def flags(self) -> list[str]:
+        return flags_of(self.scores)
+
+    @property
+    def headline(self) -> str:
+        failed = sum(score.failed for score in self.scores.values())
+        if not failed:
+            return f"No problem found in {len(self.scores)} checks."
+        return f"{failed} of {len(self.scores)} checks found a problem."
+
+    @property
+    def verdict(self) -> str:
+        return "\n".join([self.headline, *(f"- {line}" for line in findings(self.scores))])
+
+    def __repr__(self) -> str:
+        published = [f"{name}: {score['mean']}" for name, score in self.published.items()]
+        return "\n".join([self.verdict, *published, *self.notes])
+
+    def to_dict(self) -> dict[str, Any]:
+        scores = {name: dataclasses.asdict(score) for name, score in self.scores.items()}
+        found = {
+            "flags": self.flags,
+            "verdict": self.verdict,
+            "notes": self.notes,
+            "scores": scores,
+        }
+        return found | self.published
+
+    def to_html(
+        self,
+        path: str | Path | None = None,
+        *,
+        show_real: bool = False,
+        losses: pd.DataFrame | None = None,
+    ) -> str:
+        """One page that works offline. It draws real windows only with `show_real`."""
+        page = self._render(show_real, losses)
+        if path is not None:
+            with atomic(Path(path)) as file:
+                file.write(page.encode())
+        return page

@@ -9,6 +9,7 @@ from fetsgan_jax.data.scaling import RangeCodec
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.methods import autoregressive, fetsgan, rcgan, recipe, timegan
 from fetsgan_jax.methods.base import Method
+from fetsgan_jax.methods.multichannel import AUGMENTERS
 
 Codec = ColumnCodec | RangeCodec
 
@@ -31,5 +32,7 @@ METHODS = {
 
 def find_method(name: str) -> Entry:
     if name not in METHODS:
-        raise InputError(f"config.method is {name!r}. Choose from {', '.join(METHODS)}.")
+        raise InputError(
+            f"config.method is {name!r}. Choose from {', '.join([*METHODS, *AUGMENTERS])}."
+        )
     return METHODS[name]

@@ -80,7 +80,10 @@ class Phase(NamedTuple):
 
 
 class Method(NamedTuple):
-    """`sample`, `encode` and `decode` take one key an example. Only `encode` reads the values."""
+    """`sample`, `encode` and `decode` take one key an example.
+
+    Only `encode` reads the values, and the `sample` of a method that adds channels to them.
+    """
 
     init: Callable[[jax.Array, Batch], Params]
     phases: tuple[Phase, ...]
@@ -88,5 +91,6 @@ class Method(NamedTuple):
     encode: Callable[[Params, Batch, jax.Array], jax.Array] | None = None
     decode: Callable[[Params, jax.Array, Batch, jax.Array], jax.Array] | None = None
     context: int = 0  # rows before a window that it reads; with any, `sample` can continue them
+    brief: bool = False  # whether it trains in so few seconds that compiling counts for more
     # A last adjustment in closed form, from distinct training windows.
     calibrate: Callable[[Params, Batch, jax.Array], Params] | None = None

@@ -1,1 +1,1 @@
-"""The FETSGAN paper's experiments: its Table 1 and its Figures 2 to 4."""
+"""The two papers' experiments, each from one command."""

@@ -1,4 +1,4 @@
-"""The paper's Figures 2, 3 and 4, from each method's first model."""
+"""The paper's Figures 2, 3 and 4, from each method's first model, and the multichannel paper's."""
 
 from pathlib import Path
 
@@ -112,4 +112,16 @@ def _anchors(models: dict[str, Model]) -> Figure:
             share = np.mean(np.abs(dominant_waves(samples)[0] - frequency) <= 1)
             axes.set_title(f"{share:.0%} within 1 of frequency {frequency}", fontsize=9)
         row[0].set_ylabel(METHODS[method])
+    return figure
+
+
+def channels(stacks: dict[str, np.ndarray], inputs: np.ndarray) -> Figure:
+    """Three inputs in black, each with every method's new channels."""
+    figure, grid = _grid(3, len(stacks), 2.3)
+    for column, (name, x) in zip(grid.T, stacks.items(), strict=True):
+        column[0].set_title(name, fontsize=10)
+        for axes, i in zip(column, (0, len(x) // 16, len(x) // 5), strict=True):
+            axes.plot(x[i, :, 1:], color=SYNTHETIC, linewidth=0.9)
+            axes.plot(inputs[i], color="black", linewidth=0.9)
+            axes.set(xticks=[], yticks=[])
     return figure

@@ -17,6 +17,7 @@ from fetsgan_jax.files import atomic
 from fetsgan_jax.fitting import fit_table
 from fetsgan_jax.study import figures
 from fetsgan_jax.study.plan import DATA_SETS, METHODS, Budget, config_for
+from fetsgan_jax.study.tables import write_table
 
 SCORES = {
     "discriminative": "Discriminative",
@@ -82,10 +83,4 @@ def tabulate(budget: Budget, out: Path) -> str:
     for name in ("parameters", "steps", "seconds"):
         shown[name.title()] = means[name].map("{:,.0f}".format)
     shown = shown.rename_axis(["Data", "Method"]).reset_index()
-    (out / "table1.tex").write_text(
-        shown.to_latex(index=False, caption=budget.about).replace("±", r"$\pm$"), "utf-8"
-    )
-    rows = [shown.columns, ["---"] * shown.shape[1], *shown.to_numpy()]
-    markdown = "\n".join([budget.about, "", *(f"| {' | '.join(row)} |" for row in rows), ""])
-    (out / "table1.md").write_text(markdown, "utf-8")
-    return markdown
+    return write_table(shown, budget.about, out / "table1")

@@ -12,13 +12,12 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from fetsgan_jax.data.windows import Corpus
 from fetsgan_jax.errors import DivergedError
 from fetsgan_jax.methods.base import Method, Params
 from fetsgan_jax.training import budget, logs
 from fetsgan_jax.training.checkpoints import Checkpoints
 from fetsgan_jax.training.programs import Programs
-from fetsgan_jax.training.step import calibrated, finished, init_params, init_state, result
+from fetsgan_jax.training.step import Examples, finished, init_params, init_state, result
 
 # Adam's steps are bounded, so a run that has blown up may never reach infinity.
 LOSS_LIMIT = 1e8
@@ -26,9 +25,8 @@ LOSS_LIMIT = 1e8
 
 class Trained(NamedTuple):
     params: Params
-    steps: int
-    budget: int  # in steps; 0 where the method chose
-    seconds: float  # over all sittings, compilation included
+    # `steps` made; their `budget`, 0 where the method chose; and `seconds` over all sittings
+    facts: dict[str, Any]
 
 
 @contextlib.contextmanager
@@ -74,7 +72,7 @@ def _require_sane(history: dict[str, np.ndarray], params: Params, done: int, sav
 
 def train(
     method: Method,
-    corpus: Corpus,
+    corpus: Examples,
     config: ConfigDict,
     workdir: Path,
     identity: dict[str, Any],
@@ -132,5 +130,5 @@ def train(
                     raise KeyboardInterrupt(f"Saved step {step}. The same command resumes.")
         if step > saved["step"]:
             save(len(phases) - 1)
-    params = calibrated(method, result(state), corpus, programs.init_key)
-    return Trained(params, step, saved["budget"], saved["seconds"])
+    facts = {"steps": step, "budget": saved["budget"], "seconds": round(saved["seconds"], 1)}
+    return Trained(result(state), facts)

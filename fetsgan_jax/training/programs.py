@@ -8,11 +8,11 @@ from functools import partial
 import jax
 import numpy as np
 
-from fetsgan_jax.data.windows import Corpus
 from fetsgan_jax.methods.base import Method
-from fetsgan_jax.runtime import first_copy, replicate, replicated_shapes
+from fetsgan_jax.runtime import first_copy, quick_compilation, replicate, replicated_shapes
 from fetsgan_jax.training.step import (
     MAX_STEPS_PER_DISPATCH,
+    Examples,
     State,
     finished,
     init_state,
@@ -24,13 +24,14 @@ DISPATCH_SECONDS = 1.0
 
 
 class Programs:
-    def __init__(self, method: Method, corpus: Corpus, seed: int) -> None:
+    def __init__(self, method: Method, corpus: Examples, seed: int) -> None:
         self.phases, self._devices = method.phases, jax.local_devices()
         self._programs = [make_program(phase, self._devices) for phase in self.phases]
         self.init_key, *self._keys = jax.random.split(jax.random.key(seed), 1 + len(self.phases))
         shapes = param_shapes(method, corpus)
         self.state_shapes = [jax.eval_shape(partial(init_state, p), shapes) for p in self.phases]
         self._corpus = replicate(corpus, self._devices)
+        self._options = quick_compilation() if method.brief else {}
         self._compiled: dict[int, Future[Callable]] = {}
 
     def compile_from(self, first: int) -> None:
@@ -38,7 +39,8 @@ class Programs:
 
         def compiled(index: int) -> Callable:
             state = replicated_shapes(self.state_shapes[index], self._devices)
-            return self._programs[index].lower(state, self._corpus, self._keys[index], 1).compile()
+            lowered = self._programs[index].lower(state, self._corpus, self._keys[index], 1)
+            return lowered.compile(self._options)
 
         pool = ThreadPoolExecutor()
         self._compiled = {i: pool.submit(compiled, i) for i in range(first, len(self.phases))}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +22,12 @@ CALIBRATION_WINDOWS = 1024
 Terms = dict[str, jax.Array]
 
 
+class Examples(Protocol):
+    """Training data: a tree of arrays that draws an example for each key, on the device."""
+
+    def draw(self, keys: jax.Array) -> Batch: ...
+
+
 class Watched(NamedTuple):
     average: Params
     best: Params
@@ -37,15 +43,15 @@ class State(NamedTuple):
     watched: Watched | None = None
 
 
-def _init(method: Method, corpus: Corpus, key: jax.Array) -> Params:
+def _init(method: Method, corpus: Examples, key: jax.Array) -> Params:
     return method.init(key, corpus.draw(key[None]))
 
 
-def param_shapes(method: Method, corpus: Corpus) -> Params:
+def param_shapes(method: Method, corpus: Examples) -> Params:
     return jax.eval_shape(partial(_init, method), corpus, jax.random.key(0))
 
 
-def init_params(method: Method, corpus: Corpus, key: jax.Array) -> Params:
+def init_params(method: Method, corpus: Examples, key: jax.Array) -> Params:
     # It runs once, so optimising it costs seconds and saves nothing.
     return jax.jit(partial(_init, method), compiler_options={"xla_backend_optimization_level": 0})(
         corpus, key
@@ -138,7 +144,7 @@ def _apply(
     return params | after[0], after[1]
 
 
-def _observe(phase: Phase, state: State, corpus: Corpus, key: jax.Array) -> State:
+def _observe(phase: Phase, state: State, corpus: Examples, key: jax.Array) -> State:
     """Every device scores the same whole batch, so that all of them stop together."""
     watch, watched = phase.watch, state.watched
     if watch is None or watched is None:
@@ -161,14 +167,14 @@ def _observe(phase: Phase, state: State, corpus: Corpus, key: jax.Array) -> Stat
 
 def make_step(
     phase: Phase, axis: str | None = None
-) -> Callable[[State, Corpus, jax.Array], tuple[State, Terms]]:
+) -> Callable[[State, Examples, jax.Array], tuple[State, Terms]]:
     """A pure `step(state, corpus, key)` that draws its batches and makes all of a step's updates.
 
     Pass the same key at every step: draws derive from it, the step and the example's index in the
     whole batch. Under a mapped `axis`, each device takes its share of the batch.
     """
 
-    def step(state: State, corpus: Corpus, key: jax.Array) -> tuple[State, Terms]:
+    def step(state: State, corpus: Examples, key: jax.Array) -> tuple[State, Terms]:
         if axis is None:
             indices = jnp.arange(phase.batch_size)
         else:
@@ -220,7 +226,7 @@ def make_program(phase: Phase, devices: list[jax.Device]) -> Any:
     check_shares(phase.batch_size, len(devices))
     step = jax.jit(make_step(phase, BATCH_AXIS))  # traced once, for both uses below
 
-    def program(state: State, corpus: Corpus, key: jax.Array, count: int) -> tuple[State, Terms]:
+    def program(state: State, corpus: Examples, key: jax.Array, count: int) -> tuple[State, Terms]:
         first = state.step
 
         def goes_on(carry: tuple[State, Terms]) -> jax.Array:

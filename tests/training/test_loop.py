@@ -14,6 +14,11 @@ from fetsgan_jax.training import budget, loop, programs
 from tests.support import assert_same_tree, ragged_table, tiny_config
 
 
+@pytest.fixture(autouse=True)
+def unoptimised(monkeypatch):
+    monkeypatch.setattr(programs, "quick_compilation", dict)
+
+
 def saved_steps(workdir):
     return sorted(int(path.name[5:]) for path in (workdir / "checkpoints").iterdir())
 
@@ -93,6 +98,7 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_
 @pytest.mark.parametrize("method", ["fetsgan", "default"])
 def test_a_learning_rate_of_ten_stops_clearly(tmp_path, method):
     config = tiny_config(**{"train.learning_rate": 10.0, "train.steps": 200, "method": method})
+    config.train.checkpoint_seconds = 1e9
     with pytest.raises(DivergedError, match="learning_rate"):
         fit_table(ragged_table(), config, tmp_path)
     assert saved_steps(tmp_path) == [0]

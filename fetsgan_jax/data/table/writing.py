@@ -4,7 +4,6 @@ import contextlib
 import csv
 import io
 import itertools
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -26,7 +25,8 @@ from fetsgan_jax.data.table.layout import Layout
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.files import atomic, check_replaceable
 
-FORMATS = (".csv", ".tsv", ".parquet", ".npy")
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
+FORMATS = (*SEPARATORS, ".parquet", ".npy")
 _FORMULA = r"^([=+\-@\t\r].)"  # what a spreadsheet would run
 
 
@@ -58,13 +58,28 @@ def write(path: Path, layout: Layout, count: int, longest: int, parts: Iterable[
         elif suffix == ".parquet":
             _write_parquet(file, (to_frame(layout, part) for part in counted()))
         else:
-            _write_text(
-                file,
-                layout,
-                (to_frame(layout, part) for part in counted()),
-                "," if suffix == ".csv" else "\t",
-            )
+            frames = (to_frame(layout, part) for part in counted())
+            _write_text(file, layout, frames, SEPARATORS[suffix])
     return rows
+
+
+def write_whole(path: Path, content: np.ndarray | pd.DataFrame) -> None:
+    """For what is in memory already."""
+    with atomic(path) as file:
+        if isinstance(content, np.ndarray):
+            np.save(file, content)
+        elif path.suffix.lower() == ".parquet":
+            content.to_parquet(file, index=False)
+        else:
+            words = [name for name in content if content[name].dtype.kind == "O"]
+            safe = content.assign(**{name: _guarded(content[name]) for name in words})
+            separator = SEPARATORS[path.suffix.lower()]
+            header = _guarded(pd.Series(content.columns)).tolist()
+            safe.to_csv(file, sep=separator, header=header, index=False, lineterminator="\n")
+
+
+def _guarded(cells: pd.Series) -> pd.Series:
+    return cells.astype("str").str.replace(_FORMULA, r"'\1", regex=True)
 
 
 def padded_rows(layout: Layout, parts: Iterable[Part], longest: int) -> Iterator[np.ndarray]:
@@ -92,7 +107,7 @@ def _write_text(
     file: IO[bytes], layout: Layout, frames: Iterator[pd.DataFrame], separator: str
 ) -> None:
     first, header = next(frames), io.StringIO()
-    names = [re.sub(_FORMULA, r"'\1", name) for name in first.columns]
+    names = _guarded(pd.Series(first.columns)).tolist()
     csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
     file.write(header.getvalue().encode())
     labels = "".join(str(label) for column in layout.columns for label in column.labels)
@@ -110,9 +125,8 @@ def _as_text(cells: pd.Series, layout: Layout) -> pa.Array:
     if column is None or not column.has_values:
         return pa.array(cells)
     if column.labels:
-        text = cells.astype("str")
         numeric = all(not isinstance(label, str) for label in column.labels)
-        return pa.array(text if numeric else text.str.replace(_FORMULA, r"'\1", regex=True))
+        return pa.array(cells.astype("str") if numeric else _guarded(cells))
     fractions = bool(column.precision.decimals != 0)
     if column.kind == "date":
         stamps = pa.array(cells)

@@ -11,4 +11,4 @@ from fetsgan_jax.methods.recipe import shapes, streams
 def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
     """Whole entities whose changes a short code can tell are shapes. All else is a stream."""
     kind = shapes if profile.compressible > SHAPES_ABOVE else streams
-    return kind.build(config, codec, profile)
+    return kind.build(config, codec, profile)._replace(brief=True)
