@@ -39,7 +39,7 @@ def inspect(given: Namespace) -> None:
 
 def _fit_into(given: Namespace, facts: object, train: Callable[..., Any]) -> str:
     """Writes `train(workdir, began, say)` to --out, unless it holds a fit of the same `facts`."""
-    from fetsgan_jax import runtime, storage
+    from fetsgan_jax import hosts, runtime, storage
 
     runtime.set_up()
     out, run = given.out.expanduser(), hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
@@ -54,7 +54,8 @@ def _fit_into(given: Namespace, facts: object, train: Callable[..., Any]) -> str
         dataclasses.replace(model, training=model.training | {"run": run}).save(
             out, force=given.force
         )
-        shutil.rmtree(workdir)
+        if hosts.leads():
+            shutil.rmtree(workdir, ignore_errors=True)
     return shlex.quote(str(out))
 
 

@@ -1,5 +1,6 @@
 """Failures that a user can act on. Entry points print them without a traceback."""
 
+import errno
 import sys
 from collections.abc import Callable
 
@@ -20,7 +21,8 @@ def exit_status(command: Callable[[], None]) -> int:
     try:
         command()
     except (FetsganError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        print(f"error: {error}" + ". Free some space, and run this again." * full, file=sys.stderr)
         return 1
     except KeyboardInterrupt as interrupt:
         print(f"Stopped. {interrupt}", file=sys.stderr)

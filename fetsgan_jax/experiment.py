@@ -10,6 +10,7 @@ import pandas as pd
 from ml_collections import ConfigDict
 
 from fetsgan_jax import config as settings
+from fetsgan_jax import hosts
 from fetsgan_jax.augment import workflow as augmenting
 from fetsgan_jax.checking import check_model, real_windows
 from fetsgan_jax.data.sources import load_table, may_show_real
@@ -35,6 +36,8 @@ def run_experiment(config: ConfigDict, workdir: Path) -> dict[str, Any]:
     model = fit_table(table, config, workdir)
     if not (workdir / "model").exists():
         model.save(workdir / "model")
+    if not hosts.leads():
+        return model.training
     evaluation = config.evaluation
     samples = model.windows(evaluation.samples, seed=config.seed)
     np.save(workdir / "samples.npy", samples)

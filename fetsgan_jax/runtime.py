@@ -9,6 +9,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from fetsgan_jax import hosts
+
 MAX_CPU_DEVICES = 8
 BATCH_AXIS = "batch"  # the axis mapped over devices
 
@@ -16,6 +18,7 @@ BATCH_AXIS = "batch"  # the axis mapped over devices
 def set_up() -> None:
     """What the entry points ask of JAX, wherever the user has not chosen otherwise."""
     _use_all_cores()
+    hosts.join()
     if not jax.config.values["jax_compilation_cache_dir"]:
         root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(root / "fetsgan_jax"))

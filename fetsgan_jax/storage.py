@@ -10,6 +10,7 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
+from fetsgan_jax import hosts
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.files import check_replaceable
 
@@ -33,21 +34,36 @@ def check_model_target(directory: Path, force: bool, inputs: Iterable[Any] = ())
 
 
 def write_stored(directory: Path, description: dict[str, Any], arrays: Any) -> None:
-    """Fills a new directory. It takes its name, and any older one's place, once it is whole."""
+    """Fills a new directory. It takes its name, and any older one's place, once it is whole.
+
+    Every host calls this.
+    """
     directory = directory.resolve()  # Orbax needs absolute paths
-    partial = directory.with_name(f".{directory.name}.partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
+    partial, replaced = (directory.with_name(f".{directory.name}.{x}") for x in ("partial", "old"))
     # Orbax refuses empty arrays, and ties a device's arrays to that device.
     named = {_name(path): np.asarray(x) for path, x in jax.tree.leaves_with_path(arrays) if x.size}
-    ocp.PyTreeCheckpointer().save(partial / "arrays", named)
-    write_json(partial / "description.json", {"format_version": FORMAT_VERSION, **description})
-    replaced = directory.with_name(f".{directory.name}.replaced")
-    if directory.exists():
+    try:
+        if hosts.leads():
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir(parents=True)
+            write_json(
+                partial / "description.json", {"format_version": FORMAT_VERSION} | description
+            )
+        hosts.wait_for_all()
+        ocp.PyTreeCheckpointer().save(partial / "arrays", named)
+    except (OSError, ValueError) as error:  # TensorStore raises ValueError
+        shutil.rmtree(partial, ignore_errors=True)
+        raise OSError(
+            f"Cannot write {directory} ({str(error).partition('[source')[0][-200:].strip()}). What "
+            "was saved before is kept. Check the disk's space and permissions, and run this again."
+        ) from error
+    if hosts.leads():
+        if directory.exists():
+            shutil.rmtree(replaced, ignore_errors=True)
+            directory.rename(replaced)
+        partial.rename(directory)
         shutil.rmtree(replaced, ignore_errors=True)
-        directory.rename(replaced)
-    partial.rename(directory)
-    shutil.rmtree(replaced, ignore_errors=True)
+    hosts.wait_for_all()
 
 
 def read_description(directory: Path) -> dict[str, Any]:

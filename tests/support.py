@@ -1,5 +1,8 @@
 """Data with known properties, and small configs."""
 
+from contextlib import nullcontext
+from unittest import mock
+
 import jax
 import numpy as np
 import pandas as pd
@@ -10,8 +13,9 @@ from fetsgan_jax.data.options import Options
 from fetsgan_jax.data.series import Series, Variable
 from fetsgan_jax.data.stacks import Stacks
 from fetsgan_jax.data.table.understanding import understand
-from fetsgan_jax.fitting import prepare
+from fetsgan_jax.fitting import fit_table, prepare
 from fetsgan_jax.methods.multichannel import AUGMENTERS
+from fetsgan_jax.training import loop, programs
 from fetsgan_jax.training.step import init_params
 
 
@@ -107,6 +111,34 @@ def prices(rows=800, seed=0):
     high, low = np.maximum(open_, close) * wicks[0], np.minimum(open_, close) / wicks[1]
     volume = 100 * np.rint(np.exp(rng.normal(9, 0.5, rows)))
     return np.column_stack([open_, high, low, close, volume]).round(2)
+
+
+def saved_steps(workdir):
+    return sorted(int(path.name[5:]) for path in workdir.glob("checkpoints/step-*"))
+
+
+def interrupt_after(monkeypatch, steps, how):
+    """Makes a step a dispatch, and calls `how` once the run has made that many."""
+    check = loop._require_sane
+
+    def hook(history, params, done, saved):
+        check(history, params, done, saved)
+        if done + 1 == steps:
+            how()
+
+    monkeypatch.setattr(programs, "DISPATCH_SECONDS", 0)
+    monkeypatch.setattr(loop, "_require_sane", hook)
+
+
+def small_run(workdir, saving=False):
+    """Its parameters. One that is `saving` does so after every step."""
+    config = tiny_config(
+        method="autoregressive",
+        **{"train.steps": 400, "train.progress": False, "fetsgan.layers": 1, "train.log_every": 50},
+    )
+    config.train.checkpoint_seconds = 0.0 if saving else 1e9
+    with mock.patch.object(programs, "DISPATCH_SECONDS", 0) if saving else nullcontext():
+        return fit_table(ragged_table(), config, workdir).synthesizer.params
 
 
 def assert_same_tree(a, b):

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
 
+from fetsgan_jax import hosts
 from fetsgan_jax.augment.augmenter import Augmenter, fit_instances
 from fetsgan_jax.data.instances import Instances, folds_of, read_instances
 from fetsgan_jax.data.options import Options
@@ -80,6 +81,8 @@ def run_experiment(config: ConfigDict, workdir: Path) -> dict[str, Any]:
     model = fit_instances(data.take(~held), config, workdir)
     if not (workdir / "model").exists():
         dataclasses.replace(model, reading={"label": data.label}).save(workdir / "model")
+    if not hosts.leads():
+        return model.training
     stacks = model.stack(data.values[held], config.seed)
     np.save(workdir / "samples.npy", stacks)
     found = assess_channels(data, held, stacks)

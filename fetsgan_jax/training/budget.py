@@ -3,6 +3,7 @@
 import bisect
 import time
 
+from fetsgan_jax import hosts
 from fetsgan_jax.methods.base import Method, Params, Phase
 from fetsgan_jax.training.programs import Programs
 from fetsgan_jax.training.step import init_state
@@ -52,7 +53,7 @@ def steps_until(deadline: float, programs: Programs, params: Params) -> int:
 
     fits = bisect.bisect(range(1, ENDLESS), deadline - time.monotonic(), key=seconds)
     least = LEAST_SHARE * sum(phase.steps for phase in phases) * any(p.watch for p in phases)
-    return max(fits, int(least), 1)
+    return hosts.largest(max(fits, int(least), 1))[0]
 
 
 def _seconds_per_step(programs: Programs, index: int, params: Params, seconds: float) -> float:
@@ -62,7 +63,7 @@ def _seconds_per_step(programs: Programs, index: int, params: Params, seconds: f
     marks = [(0, time.monotonic())]
     for state, _ in programs.run(index, start, seconds / 2):
         marks.append((int(state.step), time.monotonic()))
-        if len(marks) > 3 and marks[-1][1] - marks[1][1] > seconds:
+        if hosts.largest(len(marks) > 3 and marks[-1][1] - marks[1][1] > seconds)[0]:
             break
     # Step 1 is scored; the dispatch after it is too short to time well.
     (first, since), (last, until) = marks[2], marks[-1]

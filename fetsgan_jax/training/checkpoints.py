@@ -1,11 +1,15 @@
 """A run's checkpoints: the last two states, and what the run is a function of."""
 
+import contextlib
 import dataclasses
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from fetsgan_jax import storage
+from filelock import FileLock, Timeout
+
+from fetsgan_jax import hosts, storage
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.training.step import State
 
@@ -16,6 +20,23 @@ KEPT = 2
 class Checkpoints:
     directory: Path
     identity: dict[str, Any]  # the settings and data; a resumed run must have the same
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[Self]:
+        """The system drops the lock when its process dies, however it dies."""
+        with contextlib.ExitStack() as stack:
+            try:
+                if hosts.leads():
+                    self.directory.parent.mkdir(parents=True, exist_ok=True)
+                    stack.enter_context(FileLock(self.directory.parent / ".lock", blocking=False))
+                busy = False
+            except Timeout:
+                busy = True
+            if hosts.largest(busy)[0]:
+                raise InputError(
+                    f"Another run is training in {self.directory.parent}. Wait for it, or stop it."
+                )
+            yield self
 
     def _saved(self) -> list[Path]:
         return sorted(self.directory.glob("step-*"))
@@ -44,5 +65,5 @@ class Checkpoints:
     def save(self, state: State, progress: dict[str, Any]) -> None:
         path = self.directory / f"step-{progress['step']:09d}"
         storage.write_stored(path, progress | {"identity": self.identity}, state)
-        for old in self._saved()[:-KEPT]:
+        for old in self._saved()[:-KEPT] if hosts.leads() else ():
             shutil.rmtree(old)

@@ -10,6 +10,8 @@ import numpy as np
 from rich import progress
 from rich.console import Console
 
+from fetsgan_jax import hosts
+
 PLAIN_PROGRESS_SECONDS = 15
 
 
@@ -18,14 +20,22 @@ def loss_log(
     workdir: Path, *, resumed_at: int, every: int
 ) -> Iterator[Callable[[int, dict[str, np.ndarray]], None]]:
     """Gives `record(steps_before, history)`. Rows that a lost stretch of the run wrote are cut."""
-    from tensorboardX import SummaryWriter
+    if not hosts.leads():
+        yield lambda *_: None
+        return
+    # Its SummaryWriter writes from a thread, whose death on a full disk would hang the run.
+    from tensorboardX.event_file_writer import EventsWriter
+    from tensorboardX.proto.event_pb2 import Event, SessionLog
+    from tensorboardX.summary import scalar
 
-    path = workdir / "losses.csv"
+    path, events = workdir / "losses.csv", workdir / "tensorboard" / "events"
     path.touch()
+    events.parent.mkdir(exist_ok=True)
     with (
         path.open("r+", newline="", encoding="utf-8") as file,
-        SummaryWriter(str(workdir / "tensorboard"), purge_step=resumed_at + 1) as board,
+        contextlib.closing(EventsWriter(str(events))) as board,
     ):
+        board.write_event(Event(step=resumed_at + 1, session_log=SessionLog(status="START")))
         kept = [
             line
             for line in file.readlines()[1:]
@@ -41,8 +51,11 @@ def loss_log(
                 if (step := steps_before + i + 1) % every == 0:
                     for name, value in zip(history, values, strict=True):
                         table.writerow([step, name, f"{value:.6g}"])
-                        board.add_scalar(name, value, step)
+                        board.write_event(
+                            Event(wall_time=time.time(), step=step, summary=scalar(name, value))
+                        )
             file.flush()
+            board.flush()
 
         yield record
 

@@ -12,12 +12,13 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
+from fetsgan_jax import hosts
 from fetsgan_jax.errors import DivergedError
 from fetsgan_jax.methods.base import Method, Params
 from fetsgan_jax.training import budget, logs
 from fetsgan_jax.training.checkpoints import Checkpoints
 from fetsgan_jax.training.programs import Programs
-from fetsgan_jax.training.step import Examples, finished, init_params, init_state, result
+from fetsgan_jax.training.step import Examples, State, finished, init_params, init_state, result
 
 # Adam's steps are bounded, so a run that has blown up may never reach infinity.
 LOSS_LIMIT = 1e8
@@ -82,38 +83,55 @@ def train(
 
     `spent` seconds of `config.train.minutes` go to other work than training.
     """
-    checkpoints = Checkpoints(workdir / "checkpoints", identity)
-    latest = checkpoints.latest()
-    saved = latest or {"phase": 0, "step": 0, "budget": config.train.steps, "seconds": 0.0}
-    began, step, start = time.monotonic() - saved["seconds"], saved["step"], saved["phase"]
     budgeted = bool(config.train.steps or config.train.minutes)
     programs = Programs(
         budget.without_plateaus(method) if budgeted else method, corpus, config.seed
     )
-    if latest:
-        state = checkpoints.restore(programs.state_shapes[start])
-    first = start + bool(latest and finished(programs.phases[start], state))
+    with Checkpoints(workdir / "checkpoints", identity).locked() as checkpoints:
+        if (saved := checkpoints.latest()) is None:
+            state, saved = _begin(method, corpus, programs, config, spent)
+            checkpoints.save(state, saved)
+        else:
+            state = checkpoints.restore(programs.state_shapes[saved["phase"]])
+        return _finish(programs, checkpoints, state, saved, config)
+
+
+def _begin(
+    method: Method, corpus: Examples, programs: Programs, config: ConfigDict, spent: float
+) -> tuple[State, dict[str, Any]]:
+    began, steps = time.monotonic(), config.train.steps
+    programs.compile_from(0)
+    params = init_params(method, corpus, programs.init_key)
+    if config.train.minutes:
+        steps = budget.steps_until(began + 60 * config.train.minutes - spent, programs, params)
+    state = init_state(budget.share_out(programs.phases, steps)[0], params)
+    return state, {"phase": 0, "step": 0, "budget": steps, "seconds": time.monotonic() - began}
+
+
+def _finish(
+    programs: Programs,
+    checkpoints: Checkpoints,
+    state: State,
+    saved: dict[str, Any],
+    config: ConfigDict,
+) -> Trained:
+    began, step, start = time.monotonic() - saved["seconds"], saved["step"], saved["phase"]
+    phases, workdir = (
+        budget.share_out(programs.phases, saved["budget"]),
+        checkpoints.directory.parent,
+    )
+    first = start + bool(finished(phases[start], state))
     programs.compile_from(first)
-    if not latest:
-        params = init_params(method, corpus, programs.init_key)
-        if config.train.minutes:
-            deadline = began + 60 * config.train.minutes - spent
-            saved["budget"] = budget.steps_until(deadline, programs, params)
-    phases = budget.share_out(programs.phases, saved["budget"])
 
     def save(index: int) -> None:
         saved.update(phase=index, step=step, seconds=time.monotonic() - began)
         checkpoints.save(state, saved)
 
-    if not latest:
-        state = init_state(phases[0], params)
-        save(0)
+    total, shown = sum(phase.steps for phase in phases), config.train.progress and hosts.leads()
     with (
         _stop_requests() as stop,
         logs.loss_log(workdir, resumed_at=step, every=config.train.log_every) as record,
-        logs.progress_bar(
-            sum(phase.steps for phase in phases), step, config.train.progress
-        ) as show,
+        logs.progress_bar(total, step, shown) as show,
     ):
         for index in range(first, len(phases)):
             if index > start:
@@ -123,8 +141,11 @@ def train(
                 record(step, history)
                 step += len(next(iter(history.values())))
                 show(sum(p.steps for p in phases[:index]) + int(state.step), phases[index].name)
-                stopping, unsaved = stop.is_set(), time.monotonic() - began - saved["seconds"]
-                if stopping or unsaved >= config.train.checkpoint_seconds:
+                overdue = time.monotonic() - began - saved["seconds"]
+                stopping, due = hosts.largest(
+                    stop.is_set(), overdue >= config.train.checkpoint_seconds
+                )
+                if stopping or due:
                     save(index)
                 if stopping:
                     raise KeyboardInterrupt(f"Saved step {step}. The same command resumes.")

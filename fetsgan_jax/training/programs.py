@@ -1,4 +1,4 @@
-"""A method's phases, compiled for the local devices and one corpus."""
+"""A method's phases, compiled for all devices and one corpus."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -8,6 +8,7 @@ from functools import partial
 import jax
 import numpy as np
 
+from fetsgan_jax import hosts
 from fetsgan_jax.methods.base import Method
 from fetsgan_jax.runtime import first_copy, quick_compilation, replicate, replicated_shapes
 from fetsgan_jax.training.step import (
@@ -25,8 +26,8 @@ DISPATCH_SECONDS = 1.0
 
 class Programs:
     def __init__(self, method: Method, corpus: Examples, seed: int) -> None:
-        self.phases, self._devices = method.phases, jax.local_devices()
-        self._programs = [make_program(phase, self._devices) for phase in self.phases]
+        self.phases, self._devices = method.phases, jax.local_devices()  # this host's
+        self._programs = [make_program(phase, jax.devices()) for phase in self.phases]
         self.init_key, *self._keys = jax.random.split(jax.random.key(seed), 1 + len(self.phases))
         shapes = param_shapes(method, corpus)
         self.state_shapes = [jax.eval_shape(partial(init_state, p), shapes) for p in self.phases]
@@ -38,12 +39,15 @@ class Programs:
         """Compiling takes as long as training on small data, so phases compile side by side."""
 
         def compiled(index: int) -> Callable:
+            if jax.process_count() > 1:  # only a plain call joins each host's arrays into one
+                return self._programs[index]
             state = replicated_shapes(self.state_shapes[index], self._devices)
             lowered = self._programs[index].lower(state, self._corpus, self._keys[index], 1)
             return lowered.compile(self._options)
 
         pool = ThreadPoolExecutor()
-        self._compiled = {i: pool.submit(compiled, i) for i in range(first, len(self.phases))}
+        wanted = (i for i in range(first, len(self.phases)) if i not in self._compiled)
+        self._compiled |= {i: pool.submit(compiled, i) for i in wanted}
         pool.shutdown(wait=False)
 
     def wait(self) -> None:
@@ -58,7 +62,7 @@ class Programs:
         on_devices, count = replicate(state, self._devices), 1
         while not finished(self.phases[index], state):
             before, dispatched = int(state.step), time.monotonic()
-            count = min(count, MAX_STEPS_PER_DISPATCH)
+            (count,) = hosts.largest(min(count, MAX_STEPS_PER_DISPATCH))
             on_devices, history = program(on_devices, self._corpus, self._keys[index], count)
             state, history = first_copy((on_devices, history))
             elapsed, count = time.monotonic() - dispatched, int(state.step) - before

@@ -11,29 +11,12 @@ from fetsgan_jax.errors import DivergedError, InputError
 from fetsgan_jax.fitting import fit_table, prepare
 from fetsgan_jax.methods.base import Phase, Watch
 from fetsgan_jax.training import budget, loop, programs
-from tests.support import assert_same_tree, ragged_table, tiny_config
+from tests.support import assert_same_tree, interrupt_after, ragged_table, saved_steps, tiny_config
 
 
 @pytest.fixture(autouse=True)
 def unoptimised(monkeypatch):
     monkeypatch.setattr(programs, "quick_compilation", dict)
-
-
-def saved_steps(workdir):
-    return sorted(int(path.name[5:]) for path in (workdir / "checkpoints").iterdir())
-
-
-def interrupt_after(monkeypatch, steps, how):
-    """Makes a step a dispatch, and calls `how` once the run has made that many."""
-    check = loop._require_sane
-
-    def hook(history, params, done, saved):
-        check(history, params, done, saved)
-        if done + 1 == steps:
-            how()
-
-    monkeypatch.setattr(programs, "DISPATCH_SECONDS", 0)
-    monkeypatch.setattr(loop, "_require_sane", hook)
 
 
 @pytest.mark.parametrize(("method", "stops"), [("fetsgan", [7]), ("default", [2, 5, 15])])
