@@ -7,9 +7,10 @@ os.environ["JAX_PLATFORMS"] = "cpu"
 FLAGS = ["--xla_force_host_platform_device_count=4", "--xla_backend_optimization_level=0"]
 FLAGS += ["--xla_cpu_use_fusion_emitters=false"] * version("jaxlib").startswith("0.10.")
 os.environ["XLA_FLAGS"] = " ".join(FLAGS)
-# One cache for the test run and its subprocesses, and not the user's.
+# One cache for the test run, its workers and their subprocesses, and not the user's.
 CACHE = tempfile.TemporaryDirectory()
-os.environ["JAX_COMPILATION_CACHE_DIR"] = CACHE.name
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = CACHE.name
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
 
 from hypothesis import settings  # noqa: E402

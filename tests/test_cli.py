@@ -1,6 +1,8 @@
 import json
+import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +15,8 @@ from fetsgan_jax import workflow
 from fetsgan_jax.cli import main
 from tests.support import patients, prices
 
-README = (Path(__file__).parent.parent / "README.md").read_text()
+ROOT = Path(__file__).parent.parent
+README = (ROOT / "README.md").read_text()
 
 
 @pytest.fixture
@@ -74,6 +77,24 @@ def test_the_readmes_commands_serve_a_quant(folder, capsys):
     capsys.readouterr()
     assert run("evaluate prices.csv prices.csv --json") == 0
     assert json.loads(capsys.readouterr().out)["flags"] == ["copied"]
+
+
+def test_the_wheel_works_away_from_the_checkout(folder):
+    shutil.copytree(ROOT / "fetsgan_jax", "source/fetsgan_jax")
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, "source")
+    pip, alone = [sys.executable, "-m", "pip", "--quiet"], ["--no-deps", "--no-index"]
+    subprocess.run([*pip, "wheel", *alone, "--no-build-isolation", "./source"], check=True)
+    subprocess.run([*pip, "install", *alone, "--target=site", *folder.glob("*.whl")], check=True)
+    for command in (
+        "-c 'import fetsgan_jax, os; assert fetsgan_jax.__file__.startswith(os.getcwd())'",
+        "site/bin/fetsgan fit prices.csv --out model --steps 60",
+        "site/bin/fetsgan sample model --out synthetic.csv",
+        "site/bin/fetsgan evaluate prices.csv synthetic.csv --out report.html",
+    ):
+        environment = os.environ | {"PYTHONPATH": str(folder / "site")}
+        subprocess.run([sys.executable, *shlex.split(command)], env=environment, check=True)
+    assert "<img" in Path("report.html").read_text()
 
 
 def test_the_readmes_python_serves_a_clinician(folder):

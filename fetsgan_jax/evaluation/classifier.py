@@ -27,7 +27,7 @@ class Classifier(nn.Module):
 
 
 @partial(jax.jit, static_argnames="classes")
-def _predict(
+def predict(
     key: jax.Array, train: jax.Array, labels: jax.Array, test: jax.Array, classes: int
 ) -> jax.Array:
     network, (init_key, train_key) = Classifier(classes), jax.random.split(key)
@@ -46,4 +46,4 @@ def classify(train: np.ndarray, labels: np.ndarray, test: np.ndarray, seed: int 
     """The classes of `test`, by a classifier that is trained afresh."""
     centre = train.mean((0, 2))[:, None]
     train, test = ((x - centre) / ((train - centre).std() or 1) for x in (train, test))
-    return np.asarray(_predict(jax.random.key(seed), train, labels, test, int(labels.max()) + 1))
+    return np.asarray(predict(jax.random.key(seed), train, labels, test, int(labels.max()) + 1))

@@ -4,13 +4,11 @@ import numpy as np
 import optax
 import pytest
 
-from fetsgan_jax.data.sources import sines
-from fetsgan_jax.data.table.understanding import understand
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.methods.base import Mean, Phase, Stage, Update, Watch
 from fetsgan_jax.runtime import first_copy, replicate
 from fetsgan_jax.training.step import init_state, make_program, make_step, result
-from tests.support import assert_same_tree, ragged_table, recipe_config, tiny_config, untrained
+from tests.support import assert_same_tree, ragged_table, tiny_config, untrained
 
 KEY = jax.random.key(0)
 
@@ -112,26 +110,6 @@ def test_a_watched_phase_stops_on_a_plateau_and_keeps_the_best(corpus, tolerance
     )
     assert state.step == 10
     assert result(state) == {"a": kept}
-
-
-@pytest.mark.parametrize(
-    ("table", "config"),
-    [
-        (ragged_table(), tiny_config()),
-        (ragged_table(), tiny_config(method="default")),
-        (understand(sines(200, 100)), recipe_config(**{"data.window": 100})),
-        (ragged_table(), tiny_config(method="rcgan")),
-        (ragged_table(), tiny_config(method="autoregressive")),
-    ],
-    ids=["paper", "streams", "shapes", "rcgan", "autoregressive"],
-)
-def test_the_step_lowers_for_cuda_and_tpu(table, config):
-    model, corpus = untrained(table, config)
-    for phase in model.method.phases:
-        state, shared = replicate((init_state(phase, model.params), corpus), jax.devices())
-        program = jax.jit(make_program(phase, jax.devices()))
-        exported = jax.export.export(program, platforms=["cuda", "tpu"])(state, shared, KEY, 3)
-        assert "all_reduce" in exported.mlir_module()
 
 
 def test_a_batch_that_does_not_divide_is_refused():

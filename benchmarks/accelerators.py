@@ -1,0 +1,63 @@
+"""Training throughput against batch, length, device count and the precision of matrix products.
+
+    python benchmarks/accelerators.py [--method default] [--batches 64 1024] [--windows 24 100]
+
+It runs unchanged on GPUs, TPUs and CPU cores. Weights and sums stay float32 throughout.
+"""
+
+import argparse
+import itertools
+import time
+
+import jax
+import numpy as np
+
+from fetsgan_jax import runtime
+from fetsgan_jax.config import default_config
+from fetsgan_jax.data.table.understanding import understand
+from fetsgan_jax.fitting import prepare
+from fetsgan_jax.training.step import init_params, init_state, make_program
+
+PRECISIONS = {"float32": "highest", "bfloat16": "BF16_BF16_F32"}
+SECONDS = 2.0
+
+
+def windows_per_second(method: str, batch: int, window: int, devices: list) -> float:
+    """In the method's last phase, which is the adversarial one."""
+    config, key = default_config(), jax.random.key(0)
+    config.method, config.train.batch_size, config.data.window = method, batch, window
+    rows = np.random.default_rng(0).normal(size=(20_000, 6))
+    model, corpus = prepare(understand(rows).series, config)
+    phase = model.method.phases[-1]._replace(steps=2**30, watch=None)
+    state = init_state(phase, init_params(model.method, corpus, key))
+    state, corpus = runtime.replicate((state, corpus), devices)
+    program, rates, steps = make_program(phase, devices), [], 2
+    for _ in range(4):  # the first call compiles, and the second sizes the others
+        began = time.perf_counter()
+        state, _ = jax.block_until_ready(program(state, corpus, key, steps))
+        rates.append(steps / (time.perf_counter() - began))
+        steps = int(np.clip(SECONDS * rates[-1], 2, 1024))
+    return batch * rates[-1]
+
+
+def main() -> None:
+    runtime.set_up()
+    available = jax.local_devices()
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--method", default="fetsgan")
+    parser.add_argument("--batches", type=int, nargs="+", default=[64, 256, 1024, 4096])
+    parser.add_argument("--windows", type=int, nargs="+", default=[24, 100, 500])
+    parser.add_argument("--devices", type=int, nargs="+", default=sorted({1, len(available)}))
+    given = parser.parse_args()
+    print(f"| Batch | T | {available[0].device_kind} devices | Products | Windows/s |")
+    print("|---" * 5 + "|")
+    for batch, window, count, name in itertools.product(
+        given.batches, given.windows, given.devices, PRECISIONS
+    ):
+        with jax.default_matmul_precision(PRECISIONS[name]):
+            rate = windows_per_second(given.method, batch, window, available[:count])
+        print(f"| {batch} | {window} | {count} | {name} | {rate:,.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
