@@ -62,6 +62,18 @@ def replicate(tree: Any, devices: list[jax.Device]) -> Any:
     return jax.device_put(stacked, _copies(devices))
 
 
+def share(tree: Any, devices: list[jax.Device]) -> Any:
+    """As `replicate`, for arrays that are only read. CPU devices then hold one copy among them."""
+
+    def shared(x: np.ndarray) -> jax.Array:
+        aligned = np.asarray(jax.device_put(np.asarray(x)[None], devices[0]))
+        parts = [jax.device_put(aligned, device, may_alias=True) for device in devices]
+        shape = len(devices), *np.shape(x)
+        return jax.make_array_from_single_device_arrays(shape, _copies(devices), parts)
+
+    return jax.tree.map(shared, tree)
+
+
 def replicated_shapes(shapes: Any, devices: list[jax.Device]) -> Any:
     """What `replicate` would give, for compiling ahead of the values."""
     return jax.tree.map(

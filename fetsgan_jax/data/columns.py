@@ -74,16 +74,14 @@ class ColumnCodec:
 
     def encode_series(self, series: Series) -> np.ndarray:
         """A value that is missing, or that breaks an order, repeats its channel's last one."""
-        table, encoded = np.ascontiguousarray(series.values.T), []
-        for link, warp in zip(self.links, self.warps, strict=True):
+        table = np.ascontiguousarray(series.values.T)
+        encoded = np.empty(series.values.shape, np.float32)
+        for i, (link, warp) in enumerate(zip(self.links, self.warps, strict=True)):
             with np.errstate(invalid="ignore", divide="ignore"):
                 channel = warp.encode(_known(link, table, self.variables))
-            encoded.append(
-                filled(
-                    channel, series.bounds, otherwise=float(warp.encode(warp.decode(np.zeros(()))))
-                )
-            )
-        return np.stack(encoded, -1, dtype=np.float32)
+            usual = float(warp.encode(warp.decode(np.zeros(()))))
+            encoded[:, i] = filled(channel, series.bounds, otherwise=usual)
+        return encoded
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
         """Infinite where a trend has run out of reach."""

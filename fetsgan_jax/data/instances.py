@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import itertools
 import os
 import re
 from pathlib import Path
@@ -15,12 +16,11 @@ from fetsgan_jax.data.reading.arrays import ID, frame_of_entities
 from fetsgan_jax.data.reading.source import read_source
 from fetsgan_jax.data.reading.traces import holds_traces, read_traces
 from fetsgan_jax.data.table.arrangement import arrange
-from fetsgan_jax.data.table.columns import label_key
+from fetsgan_jax.data.table.columns import label_key, named_as_id
 from fetsgan_jax.errors import InputError
 
 FEWEST_STEPS, MOST_STEPS = 14, 5000  # a patch discriminator sees 14 at once
-_LABEL_NAME = re.compile(r"(?i)(class[ _]?)?labels?|class|target|category|site|y")
-_ID_NAME = re.compile(r"(?i)(\w+[ _])?(id|index|name)|unnamed: 0")
+_LABEL_NAME = re.compile(r"(?i)((class[ _]?)?labels?|class|target|y)$")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,38 +107,50 @@ def _from_traces(path: Path, *, labelled: bool) -> Instances:
 def _from_table(data: Any, options: Options, label: str, steps: int) -> Instances:
     if not isinstance(data, str | os.PathLike | pd.DataFrame):
         data = frame_of_entities(data if np.ndim(data[0]) else [data])
-    kept = options.columns and (*options.columns, *filter(None, [label]))
-    source = read_source(data, dataclasses.replace(options, columns=kept))
+    source = read_source(data, dataclasses.replace(options, columns=()))
     frame, notes = source.frame, source.notes
     id = find_column(options.id, frame.columns) if options.id else ID * (ID in frame)
     if not label or (steps and label.casefold() not in map(str.casefold, frame)):
-        words = [name for name in frame if frame[name].dtype.kind in "Ob" and name != id]
-        named = [name for name in frame if _LABEL_NAME.fullmatch(name) and name != id]
-        shared = [n for n in (*named, *words) if _may_be_classes(frame, n, id)]
-        label = shared[0] if shared else ""
+        label = _find_label(frame, id, needed=not steps)
     label = label and find_column(label, frame.columns)
+    chosen = [find_column(name, frame.columns) for name in options.columns]
     if id and frame[id].duplicated().any():
-        return _by_rows(frame, options, label, notes)
-    return _by_columns(frame, id, label, steps, notes)
+        found = _by_rows(frame, options, label, chosen, notes)
+    else:
+        found = _by_columns(frame, id, label, chosen, steps, notes)
+    codes = pd.to_numeric(pd.Series(options.missing, dtype="str"), errors="coerce")
+    values = np.where(np.isin(found.values, codes), np.nan, found.values)
+    return dataclasses.replace(found, values=values)
+
+
+def _find_label(frame: pd.DataFrame, id: str, *, needed: bool) -> str:
+    names = [n for n in frame if n != id and (frame[n].dtype.kind in "Ob" or _LABEL_NAME.match(n))]
+    fixed = [name for name in names if _may_be_classes(frame, name, id)]
+    found = list(filter(_LABEL_NAME.match, fixed)) or fixed
+    if len(found) > 1 and needed:
+        raise InputError(f"The classes may be in {' or '.join(found)}. Choose one with --label.")
+    return found[0] if found else ""
 
 
 def _may_be_classes(frame: pd.DataFrame, name: str, id: str) -> bool:
     fixed = not id or frame[name].groupby(frame[id]).nunique().max() == 1
-    return bool(fixed and (_LABEL_NAME.fullmatch(name) or frame[name].duplicated().any()))
+    return bool(fixed and (_LABEL_NAME.match(name) or frame[name].duplicated().any()))
 
 
-def _by_rows(frame: pd.DataFrame, options: Options, label: str, notes: list[str]) -> Instances:
+def _by_rows(
+    frame: pd.DataFrame, options: Options, label: str, chosen: list[str], notes: list[str]
+) -> Instances:
     """A row for each step."""
     static = tuple(filter(None, [label]))
     frame, bounds, id, time = arrange(frame, dataclasses.replace(options, static=static), notes)
     groups, lengths = frame.groupby(id, sort=False), np.diff(bounds)
-    numbers = [n for n in frame if frame[n].dtype.kind in "iuf"]
+    numbers = [n for n in chosen or frame if frame[n].dtype.kind in "iuf"]
     numbers = [n for n in numbers if n not in (id, label, *time.columns)]
-    moving = [n for n in numbers if groups[n].nunique().max() > 1] or numbers
+    moving = [n for n in numbers if groups[n].diff().nunique() > 1] or numbers  # no counter
     if len(moving) != 1:
         raise InputError(
             f"Augmentation takes one column of values, and the table has {len(moving)}: "
-            f"{', '.join(moving[:12])}. Choose one with --columns."
+            f"{', '.join(moving[:12])}. Choose one with --columns, or name the --time."
         )
     if np.ptp(lengths):
         raise InputError(
@@ -154,20 +166,19 @@ def _by_rows(frame: pd.DataFrame, options: Options, label: str, notes: list[str]
 
 
 def _by_columns(
-    frame: pd.DataFrame, id: str, label: str, steps: int, notes: list[str]
+    frame: pd.DataFrame, id: str, label: str, chosen: list[str], steps: int, notes: list[str]
 ) -> Instances:
     """A row for each series."""
     others = [name for name in frame if name not in (id, label)]
-    first = frame[others[0]] if others else pd.Series()
-    counts = first.dtype.kind == "i" and len(first) > 2 and (first.diff()[1:] == 1).all()
-    ids = [n for n in others if _ID_NAME.fullmatch(n)] or others[: int(counts)]
-    numbers = [n for n in others if frame[n].dtype.kind in "iuf" and n not in ids]
+    numbers = [n for n in chosen or others if frame[n].dtype.kind in "iuf" and not named_as_id(n)]
+    # Steps are named alike, but for their numbers. An age or a row number is not.
+    patterns = pd.Series(numbers, dtype="str").str.replace(r"-?\d+(\.\d+)?", "0", regex=True)
+    if len(numbers) and (usual := patterns == patterns.mode()[0]).mean() > 0.5 and not chosen:
+        numbers = list(itertools.compress(numbers, usual))
     if label == "c0" and len(numbers) == steps - 1:  # unnamed columns, this time with no classes
         numbers, label = [label, *numbers], ""
-    ids += [n for n in others if n not in numbers and frame[n].is_unique]
-    id = id or (ids[0] if ids else "")
-    if unused := [name for name in others if name not in (id, *numbers)]:
-        notes.append(f"Not taken as steps: {', '.join(unused[:12])}.")
+    id = id or next((n for n in others if n not in numbers and frame[n].is_unique), "")
+    notes += [f"The steps are the columns {numbers[0]} to {numbers[-1]}."] if numbers else []
     about = frame[[id]] if id else pd.DataFrame({"series": range(len(frame))})
     values = frame[numbers].to_numpy(np.float64, na_value=np.nan)
     return Instances(values, about.join(frame[[label]]) if label else about, notes=notes)

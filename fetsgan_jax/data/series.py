@@ -53,7 +53,7 @@ class Series:
     def fingerprint(self) -> str:
         """Changes whenever anything that training reads does."""
         digest = hashlib.sha256(repr((self.variables, self.orders, self.entities)).encode())
-        for array in (self.values, self.bounds, self.moments, self.static):
+        for array in (*self.values.T, self.bounds, self.moments, self.static):
             digest.update(array.tobytes())
         return digest.hexdigest()
 

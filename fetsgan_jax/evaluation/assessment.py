@@ -39,9 +39,7 @@ def assess(
     a, b = _sample(scale, real, "real"), _sample(scale, synthetic, "synthetic")
     held = None if unseen is None else _sample(scale, unseen, "held-out")
     near, closest = copies.copy_scores(scale, a, b, held)
-    tables = (
-        np.column_stack([rows[n] for n in scale.names if n != GAP]) for rows in (real, synthetic)
-    )
+    tables = ([rows[n] for n in scale.names if n != GAP] for rows in (real, synthetic))
     scores = {"copied_rows": copies.exact_copies(*tables), **near}
     scores["repetition"] = copies.repetition(scale, a, b)
     scores |= fidelity_scores(scale, a, b) | structure_scores(

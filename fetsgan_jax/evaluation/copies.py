@@ -153,13 +153,13 @@ def copy_scores(
     return {name: _worst(own) for name, own in scores.items() if own}, pair
 
 
-def exact_copies(real: np.ndarray, synthetic: np.ndarray) -> Score:
+def exact_copies(real: list[np.ndarray], synthetic: list[np.ndarray]) -> Score:
     """Runs of rows that the real table has, against how often it repeats its own. It reads all."""
     runs = []
     for table in (real, synthetic):
-        rows = pd.util.hash_pandas_object(
-            pd.DataFrame(table.astype(np.float32)), index=False
-        ).to_numpy()
+        rows = np.zeros(len(table[0]), np.uint64)
+        for column in table:
+            rows = pd.util.hash_array(rows ^ pd.util.hash_array(column.astype(np.float32)))
         count = max(len(rows) - EXACT_ROWS + 1, 1)
         runs.append(
             pd.Series(

@@ -10,7 +10,7 @@ import numpy as np
 
 from fetsgan_jax import hosts
 from fetsgan_jax.methods.base import Method
-from fetsgan_jax.runtime import first_copy, quick_compilation, replicate, replicated_shapes
+from fetsgan_jax.runtime import first_copy, quick_compilation, replicate, replicated_shapes, share
 from fetsgan_jax.training.step import (
     MAX_STEPS_PER_DISPATCH,
     Examples,
@@ -31,7 +31,7 @@ class Programs:
         self.init_key, *self._keys = jax.random.split(jax.random.key(seed), 1 + len(self.phases))
         shapes = param_shapes(method, corpus)
         self.state_shapes = [jax.eval_shape(partial(init_state, p), shapes) for p in self.phases]
-        self._corpus = replicate(corpus, self._devices)
+        self._corpus = share(corpus, self._devices)
         self._options = quick_compilation() if method.brief else {}
         self._compiled: dict[int, Future[Callable]] = {}
 

@@ -13,12 +13,15 @@ TRUTH = {"true": True, "false": False}
 
 
 def typed(frame: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The frame, and the units that its numbers were written with."""
+    """A new frame, and the units that its numbers were written with.
+
+    It empties `frame` as it goes, so that text and numbers are not both held.
+    """
     verbatim = {name.casefold() for name in (options.id, *options.categories)}
     stated = [value for value in options.missing if value.lower() != "none"]
     columns, numerals, units = {}, {}, {}
-    for name in frame.columns:
-        columns[name] = column = _as_text_or_typed(frame[name])
+    for name in list(frame.columns):
+        columns[name] = column = _as_text_or_typed(frame.pop(name))
         if not isinstance(column.dtype, pd.StringDtype):
             continue
         column = column.str.strip()
@@ -28,14 +31,18 @@ def typed(frame: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, dict[str
         columns[name] = column = column.mask(column.isin(["", *stated]))
         blank = column.isna() | column.isin(SPELLED_BLANKS)
         cells = column[~blank] if blank.any() else column
-        if name.casefold() in verbatim or cells.empty:
+        if name.casefold() in verbatim:
+            continue
+        if cells.empty:
+            columns[name] = column.mask(blank)
             continue
         if (found := _not_numbers(cells, options)) is not None:
             columns[name] = found.reindex(frame.index)
         elif (numeral := numbers.find_numerals(cells)) is not None:
             numerals[name] = numeral
     certain = {column.marks for column in numerals.values()} & {".", ","}
-    for name, numeral in numerals.items():
+    for name in list(numerals):
+        numeral = numerals.pop(name)
         mark = numbers.decimal_mark(numeral, certain, options.decimal)
         values, units[name] = numbers.to_numbers(numeral, mark)
         lacking = len(values) < len(frame) and values.dtype.kind == "i"

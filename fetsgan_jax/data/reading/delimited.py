@@ -13,7 +13,7 @@ import pyarrow.csv
 
 from fetsgan_jax.errors import InputError
 
-HEAD_CHARACTERS, HEAD_LINES = 2**20, 300
+HEAD_BYTES, HEAD_LINES = 2**20, 300
 NO_SEPARATOR = "\x1f"
 SEPARATORS = ("\t", ";", "|", ",", NO_SEPARATOR, " ")  # the earlier wins a tie
 _NUMBER_WITH_COMMAS = re.compile(
@@ -23,14 +23,18 @@ _SPACED = re.compile(r"(?!-?\d{1,3}( \d{3})+([.,]\d+)?$)\S+ +\S")  # but not as 
 _DATE_THEN_TIME = re.compile(r"(\d[-/.]\d+[-/.]\d+) (\d\d?:\d\d)")
 
 
-def read_grid(text: str) -> pd.DataFrame:
-    """Every cell as text. Where a row ends early, its other cells are null."""
-    head = text[:HEAD_CHARACTERS].splitlines(keepends=True)[:HEAD_LINES]
+def read_grid(text: bytes) -> pd.DataFrame:
+    """Every cell of UTF-8 `text`. Where a row ends early, its other cells are null."""
+    head = text[:HEAD_BYTES].decode(errors="ignore").splitlines(keepends=True)[:HEAD_LINES]
     try:
         separator = max(SEPARATORS, key=lambda separator: _fit(head, separator))
         if separator != " " and (grid := _read_even_rows(text, head, separator)) is not None:
             return grid
-        grid = _padded(_rows(io.StringIO(text, newline=""), separator))
+        lines: Iterator[str] = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
+        if separator == " ":  # a comment may hold the names, but only with one for each column
+            width = _usual_width(list(_rows(head, separator)))
+            lines = (x for x in lines if x[0] != "#" or len(x.lstrip("#").split()) == width)
+        grid = _padded(_rows(lines, separator))
     except csv.Error as error:
         raise InputError(f"Cannot split the rows ({error}). Check its quotation marks.") from error
     short = grid.iloc[HEAD_LINES:-5, -1:].isna().to_numpy()
@@ -66,25 +70,24 @@ def _fit(head: list[str], separator: str) -> float:
 
     rows = list(_rows(head, separator))
     if separator == NO_SEPARATOR:
-        whole = all(clean(row) == 1 for row in rows) and not _SPACED.match(
-            rows[len(rows) // 2][0].strip() if rows else ""
-        )
+        spaced = sum(bool(_SPACED.match(row[0].strip())) for row in rows)
+        whole = all(clean(row) == 1 for row in rows) and spaced <= len(rows) / 2
         return len(rows) if whole else 0.01
     width = _usual_width(rows)
     return sum(clean(row) for row in rows if len(row) == width) if width > 1 else 0
 
 
-def _read_even_rows(text: str, head: list[str], separator: str) -> pd.DataFrame | None:
+def _read_even_rows(text: bytes, head: list[str], separator: str) -> pd.DataFrame | None:
     """Arrow is ten times as fast as Python, but needs rows of one width below any title."""
     width = _usual_width(list(_rows(head, separator)))
     title = list(itertools.takewhile(lambda line: line.count(separator) + 1 < width, head))
-    body = text[sum(map(len, title)) :]
-    if f'{separator} "' in body[:HEAD_CHARACTERS]:  # Arrow takes these quotation marks for text
+    body = memoryview(text)[len("".join(title).encode()) :]
+    if f'{separator} "'.encode() in bytes(body[:HEAD_BYTES]):  # Arrow takes these marks for text
         return None
     names = [str(i) for i in range(width)]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(body.encode()),
+            pa.BufferReader(body),
             pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),

@@ -19,7 +19,8 @@ GUARDED = r"^'([=+\-@\d])"
 
 def find_table(grid: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Named columns of stripped text."""
-    grid = grid.apply(lambda cells: cells.str.strip())
+    for column in grid:  # in place, as a large table has no room for a copy
+        grid[column] = grid[column].str.strip()
     filled = (grid.notna() & (grid != "")).to_numpy()
     if not filled.any():
         raise InputError("The file holds no table. Check the path.")
@@ -40,7 +41,9 @@ def find_table(grid: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         kept &= ~_remarks(grid, filled, numeric)
     if named is not None:
         again = np.flatnonzero(grid.iloc[:, -1] == head[named, -1])
-        kept[again[(grid.iloc[again].fillna("") == head[named]).all(axis=1)]] = False
+        again = again[(grid.iloc[again].fillna("") == head[named]).all(axis=1)]
+        _refuse_second_table(grid, filled, again[again > first] - 1, head[:named, 0])
+        kept[again] = False
     if skipped := int((~kept).sum()) - (named is not None):
         notes.append(f"Skipped {skipped:,} title, header or footer lines.")
     if named is None:
@@ -51,6 +54,17 @@ def find_table(grid: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     body = body.loc[:, used].reset_index(drop=True)
     names = _aligned([name for name, use in zip(names, used, strict=True) if use], body)
     return body.set_axis(distinct_names(names), axis=1)
+
+
+def _refuse_second_table(
+    grid: pd.DataFrame, filled: np.ndarray, above: np.ndarray, titles: np.ndarray
+) -> None:
+    """`above` are the rows over repeated headers. A new page repeats the title, but for numbers."""
+    known = {re.sub(r"\d", "", title) for title in titles}
+    for row in above[filled[above, 0] & (filled[above].sum(1) == 1) & (grid.shape[1] > 1)]:
+        title = grid.iloc[row, 0]
+        if re.sub(r"\d", "", title) not in known and not re.match(r"(?i)\W*(page|\d)", title):
+            raise InputError(f"A second table begins at {title[:60]!r}. Keep one in the file.")
 
 
 def _classify(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -90,6 +104,9 @@ def _header(
     numbered = len(typed) > 1 and typed == [str(i) for i in range(len(typed))]
     # A first row of data may happen to count too, in columns of small whole numbers.
     numbered &= not all(cell.isdigit() for cell in head[start:, numeric].ravel()) or len(typed) > 2
+    if len(typed) > 12 and start + 1 < len(head):  # steps or wavelengths, rising evenly
+        rises = (np.diff(pd.to_numeric(row, "coerce")) for row in head[start : start + 2, numeric])
+        numbered |= [x[0] > 0 and np.allclose(x, x[0]) for x in rises] == [True, False]
     if numbered or words[start].any():  # names such as 0,1,2 or date,101,102
         return start, start + 1
     if start and words[start - 1].any() and counts[start - 1] > 1:

@@ -11,6 +11,7 @@ from typing import Any
 import chardet
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from fetsgan_jax.data.options import Options, find_column
 from fetsgan_jax.data.reading import arrays
@@ -65,6 +66,7 @@ def read_source(data: Any, options: Options) -> Source:
     if options.columns:  # before typing, so that a column that is not wanted cannot be refused
         frame = frame[_wanted(frame, options)]
     frame, units = typed(frame, options)
+    pyarrow.default_memory_pool().release_unused()
     return Source(frame, form, units, notes)
 
 
@@ -107,10 +109,10 @@ def _read_file(path: Path, options: Options, notes: list[str]) -> pd.DataFrame:
             return arrays.frame_of_array(np.load(path, allow_pickle=False))
         if suffix in SPREADSHEETS:
             return find_table(_read_sheet(path, options.sheet, notes), notes)
-        text = _read_text(path, options.encoding, notes)
         if suffix in (".json", ".ts"):
+            text = _read_text(path, options.encoding, notes)
             return arrays.read_json(text) if suffix == ".json" else arrays.read_ts(text)
-        return find_table(read_grid(text), notes)
+        return find_table(read_grid(_read_text(path, options.encoding, notes).encode()), notes)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except (ValueError, TypeError, LookupError, OSError, EOFError, zlib.error) as error:

@@ -10,6 +10,7 @@ from fetsgan_jax.data.options import Options, find_column
 from fetsgan_jax.data.reading.arrays import ID
 from fetsgan_jax.data.reading.cells import refuse_any
 from fetsgan_jax.data.series import bounds_of, positions
+from fetsgan_jax.data.table.columns import named_as_id
 from fetsgan_jax.data.table.times import Time, find_time
 from fetsgan_jax.errors import InputError
 
@@ -38,6 +39,7 @@ def arrange(frame: pd.DataFrame, options: Options, notes: list[str]) -> Arranged
     if time is None:
         if not id:
             _refuse_restarting_counter(frame)
+            _refuse_blocks_of_ids(free)
         order = np.argsort(entities, kind="stable")
     else:
         order = _in_time_order(frame, entities, time, id, notes)
@@ -86,7 +88,9 @@ def _in_time_order(
 def _groupings(frame: pd.DataFrame) -> dict[str, np.ndarray]:
     """The columns that could be ids, as codes."""
     found = {n: pd.factorize(frame[n])[0] for n in frame if frame[n].dtype.kind not in "fMm"}
-    return {n: codes for n, codes in found.items() if 1 <= codes.max() < len(frame) / 2}
+    return {
+        n: codes for n, codes in found.items() if codes.min() == 0 < codes.max() < len(frame) / 2
+    }
 
 
 def _refuse_hidden_entities(
@@ -108,6 +112,15 @@ def _refuse_hidden_entities(
                 )
 
 
+def _refuse_blocks_of_ids(frame: pd.DataFrame) -> None:
+    for name, codes in _groupings(frame[list(filter(named_as_id, frame))]).items():
+        if np.count_nonzero(np.diff(codes)) == codes.max():
+            raise InputError(
+                f"The rows come in {codes.max() + 1:,} blocks by {name!r}, so the table holds "
+                f"several series. Add --id {name}, or list the columns to use with --columns."
+            )
+
+
 def _refuse_restarting_counter(frame: pd.DataFrame) -> None:
     for name in frame:
         if frame[name].dtype.kind not in "iu" or CYCLE_NAME.search(name) or frame[name].hasnans:
@@ -123,5 +136,6 @@ def _refuse_restarting_counter(frame: pd.DataFrame) -> None:
             )
             raise InputError(
                 f"The counter {name!r} starts again {restarts.sum():,} times, so the table holds "
-                f"several series. {fix}, or leave the counter out with --columns."
+                f"several series. {fix}, or leave the counter out with --columns. If it is a month "
+                "or a day, name the year and it with --time."
             )

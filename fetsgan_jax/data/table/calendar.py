@@ -55,6 +55,9 @@ class Calendar:
         if is_time:
             named = sorted(candidates, key=lambda f: f"@{column.name.lower()}" not in f.weights)
             return min(named, key=lambda f: np.sum(np.abs(f.apply(self.head) - values) > tolerance))
+        if self.rows.rhythm.dated:  # as with the end of each row's period
+            shifts = ((f, values[0] - f.apply(self.head)[0]) for f in candidates[:2])
+            candidates += [Linear(f.column, f.weights, float(shift)) for f, shift in shifts]
         return next((f for f in candidates if self._holds(f, tolerance)), None)
 
     def counter(self, column: Column) -> Formula | None:
@@ -73,11 +76,10 @@ class Calendar:
         whole = self.rows[column.name]
         numbered = np.nanmin(whole) in (0, 1) and column.precision.unit == 1 and step == 1
         if numbered and steps.min() > 0 and np.mean(steps == 1) > 0.7:  # some rows were left out
-            return Linear(
-                column.name,
-                {"@row" if whole[-1] == whole.max() else "@position": 1.0},
-                float(whole.min()),
-            )
+            by_entity = np.mean(whole[self.rows.bounds[:-1]] == whole.min()) > 0.9
+            if by_entity or (np.diff(whole) > 0).all():
+                count = "@position" if by_entity and len(self.rows.bounds) > 2 else "@row"
+                return Linear(column.name, {count: 1.0}, float(whole.min()))
         changes = np.flatnonzero(np.diff(values))
         if self.rows.rhythm.dated or len(changes) < 4 or column.precision.unit != 1:
             return None
@@ -89,7 +91,14 @@ class Calendar:
 
     def repeating(self, column: Column) -> Formula | None:
         """A function of the hour, say, that has held on enough days to be no accident."""
-        lives = ("@rows left", "@position") * (len(self.rows.bounds) > 10)
+        bounds, dated = self.rows.bounds, self.rows.rhythm.dated
+        edges = {"@rows left": bounds[1:] - 1, "@position": bounds[:-1]}
+        # Where entities share their dates, whatever follows the date seems to follow these too.
+        lives = [
+            part
+            for part, rows in edges.items()
+            if len(rows) >= 10 and not (dated and len(set(self.rows.moments[rows])) < len(rows) / 4)
+        ]
         for part in (*_REPEATING * self.rows.rhythm.dated, *lives):
             if lookup(self.head, column.name, part, returns=0) is None:
                 continue

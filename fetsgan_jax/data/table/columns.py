@@ -51,7 +51,8 @@ class Column:
             ours = [known.get(label_key(label), np.nan) for label in [*found, None]]
             return np.array(ours, np.float64)[codes]
         numbers = numbers_of(cells)
-        return np.where(np.isin(numbers, self.missing_codes), np.nan, numbers)
+        coded = np.isin(numbers, self.missing_codes)
+        return np.where(coded, np.nan, numbers) if coded.any() else numbers
 
     def to_cells(self, numbers: np.ndarray) -> pd.Series:
         if not self.has_values:
@@ -108,7 +109,8 @@ def describe_column(
         return dataclasses.replace(column, kind="duration"), ""
     if cells.dtype.kind in "iuf" and not as_labels:
         if not stated and _is_record_number(once.dropna(), name, static):
-            return column, f"Withheld {name!r}: it looks like a record number."
+            undo = "; --static keeps it" * static
+            return column, f"Withheld {name!r}: it looks like a record number{undo}."
         return dataclasses.replace(
             column, kind="real" if cells.dtype.kind == "f" else "integer"
         ), ""
@@ -150,13 +152,17 @@ def _words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
+def named_as_id(name: str) -> bool:
+    return bool(_ID_NAME.search(_words(name)))
+
+
 def _is_record_number(values: pd.Series, name: str, static: bool) -> bool:
     numbers = values.iloc[:20_000].to_numpy(np.float64)
     if (numbers != np.rint(numbers)).any() or numbers.min() < 0 or len(numbers) < 3:
         return False
     counts_rows = not static and (np.abs(np.diff(numbers)) == 1).mean() > 0.9 and numbers.min() < 2
     distinct = len(np.unique(numbers))
-    if _ID_NAME.search(_words(name)):
+    if named_as_id(name):
         return not counts_rows and (distinct > 0.5 * len(numbers) or distinct > MAX_LABELS)
     one_width = (
         numbers.min() >= 1e5 and len({len(f"{x:.0f}") for x in (numbers.min(), numbers.max())}) == 1
@@ -173,7 +179,7 @@ def _private(values: pd.Series, name: str, static: bool, stated: bool) -> str:
         return "names or addresses"
     if distinct.str.count(" ").mean() > 5:
         return "free text"
-    if _ID_NAME.search(_words(name)) and len(distinct) >= MANY_ENTITIES:
+    if named_as_id(name) and len(distinct) >= MANY_ENTITIES:
         return "identifiers; if it tells series apart, give it as --id"
     if len(distinct) == len(values) or (not static and len(distinct) > max(0.5 * len(values), 10)):
         return "free text or identifiers"

@@ -138,11 +138,13 @@ class Layout:
             values = values - rows.moments if column.kind == "date" else values
             for sign, bound in zip((-1, 1), self._bounds(column.name), strict=True):
                 if bound is not None:  # a dirty value is no value
-                    values = np.where(sign * values > sign * bound, np.nan, values)
+                    dirty = sign * values > sign * bound
+                    values = np.where(dirty, np.nan, values) if dirty.any() else values
             values = values if static and column.labels else filled(values, rows.bounds)
             found += digits.to_digits(column.paths, values) if column.paths else [values]
         picks = rows.bounds[:-1] if static else slice(None)
-        return np.column_stack([np.zeros((len(nothing[picks]), 0)), *(x[picks] for x in found)])
+        # Column by column in memory, as it is read.
+        return np.vstack([np.zeros((0, len(nothing[picks]))), *(x[picks] for x in found)]).T
 
     def to_series(self, rows: Rows) -> Series:
         index = {name: slot.start for name, slot in self.slots(static=False).items()}

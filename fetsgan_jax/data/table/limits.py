@@ -9,6 +9,7 @@ from fetsgan_jax.data.table.columns import Column
 from fetsgan_jax.data.table.evidence import DIRTY_SHARE, probe, stays_above_zero
 from fetsgan_jax.data.table.rows import Rows
 
+STRAY_SHARE = 0.002  # of the rows may break an order that binds, however slightly
 _SHARE_NAME = re.compile(r"(?i)%|percent|pct|humid|(^|[^a-z])(rh|soc|spo2)([^a-z]|$)|fraction|prob")
 _EXTREME_NAME = re.compile(r"(?i)min|max|low|high|bid|ask|dia|sys")
 
@@ -68,9 +69,13 @@ def find_orders(rows: Rows, names: list[str]) -> list[Limit]:
                 named = all(_EXTREME_NAME.search(name) for name in (low, names[b]))
                 binds = by_chance > (0.01 if named else 0.1) and _keeps_nearing_zero(margins, named)
             order = Limit(low, names[b])
-            if binds and (margins > 0).any() and stays_above_zero(order.margins(rows)):
+            if binds and (margins > 0).any() and _holds(order.margins(rows)):
                 found.append(order)
     return found
+
+
+def _holds(margins: np.ndarray) -> bool:
+    return bool(np.mean(margins < 0) <= STRAY_SHARE or stays_above_zero(margins))
 
 
 def _keeps_nearing_zero(margins: np.ndarray, named: bool) -> bool:

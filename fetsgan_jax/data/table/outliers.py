@@ -5,7 +5,9 @@ import re
 import numpy as np
 
 MAX_GLITCH_SHARE = 1e-3
-_USUAL_CODE = re.compile(r"-?9{2,}(\.9*)?|-?9{2,}[0-8]|-?8{3,}|-?3276[78]|65535|-?[\d.]+e\+[23]\d")
+_USUAL_CODE = re.compile(
+    r"-?9{2,}(\.9*)?|-[09]\.9{2,}|-?9{2,}[0-8]|-?8{3,}|-?3276[78]|65535|-?[\d.]+e\+[23]\d"
+)
 
 
 def find_missing_codes(values: np.ndarray) -> list[float]:
@@ -33,6 +35,8 @@ def _is_code(value: float, count: int, gap: float, rest: np.ndarray, rows: int) 
         return True
     if count < 3 or len(rest) < 10:
         return False
+    if value < 0 and ((value % 100 == 0 and gap > 2 * spread) or (value == -1 and rest[0] >= 1)):
+        return True
     # Negative, among positive values that come nowhere near as far apart.
     if value < 0 <= rest[0] and value.is_integer():
         return bool(gap > max(10 * abs(rest[9] - rest[0]) / 9, 0.02 * spread))

@@ -41,7 +41,11 @@ class Table:
                 "No column is left to learn: each is constant, withheld or follows from the time. "
                 "`fetsgan inspect` shows how the table was read."
             )
-        return self.layout.to_series(self.rows)
+        series = self.layout.to_series(self.rows)
+        for name, slot in self.layout.slots(static=False).items():  # one copy serves both
+            if np.array_equal(self.rows[name], column := series.values[:, slot.start]):
+                self.rows.values[name] = column
+        return series
 
 
 def understand(data: Any, options: Options | None = None) -> Table:
