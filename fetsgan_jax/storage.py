@@ -58,6 +58,8 @@ def write_stored(directory: Path, description: dict[str, Any], arrays: Any) -> N
             "was saved before is kept. Check the disk's space and permissions, and run this again."
         ) from error
     if hosts.leads():
+        for marker in partial.glob("arrays/commit_success.txt"):
+            marker.write_text("")  # Orbax puts the path there, which may name its owner
         if directory.exists():
             shutil.rmtree(replaced, ignore_errors=True)
             directory.rename(replaced)

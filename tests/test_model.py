@@ -174,8 +174,8 @@ def test_files_hold_what_sample_gives_and_a_formula_stays_text(clinic, tmp_path)
 
 def test_a_saved_model_holds_no_id_name_or_rare_label(clinic, tmp_path):
     clinic.save(tmp_path / "m")
-    stored = (tmp_path / "m/description.json").read_text()
-    assert not any(secret in stored for secret in ("P0007", "Person", "rare disease"))
+    stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert not any(x.encode() in stored for x in ("P0007", "Person", "rare disease", tmp_path.name))
     pd.testing.assert_frame_equal(Model.load(tmp_path / "m").sample(20), clinic.sample(20))
 
 

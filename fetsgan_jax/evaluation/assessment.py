@@ -14,7 +14,7 @@ from fetsgan_jax.evaluation.fidelity import fidelity_scores
 from fetsgan_jax.evaluation.samples import GAP, MAX_COLUMNS, MAX_ROWS, Sample, Scale
 from fetsgan_jax.evaluation.structure import structure_scores
 
-FEWEST_WINDOWS = 6
+FEWEST_WINDOWS, COLUMNS_DRAWN = 6, 12
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -26,9 +26,18 @@ class Evaluation(verdict.Verdict):
     had_holdout: bool
 
     def _render(self, show_real: bool, losses: pd.DataFrame | None) -> str:
-        from fetsgan_jax.evaluation.report import render
+        from fetsgan_jax.evaluation import plots, report
 
-        return render(self, show_real, losses)
+        sides = self.scale, self.real, self.synthetic
+        pictures = plots.columns(*sides, show_real, COLUMNS_DRAWN)
+        return report.page(
+            "series.html",
+            self,
+            losses,
+            columns=list(zip(self.scale.names, pictures, strict=False)),
+            window_map=plots.window_map(*sides),
+            closest=show_real and plots.closest_pair(*sides, self.closest),
+        )
 
 
 def assess(

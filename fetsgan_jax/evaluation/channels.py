@@ -93,9 +93,10 @@ class ChannelEvaluation(Verdict):
     frechet: dict[str, list[float]]  # by channel, of "synthetic" and of "real" partners
 
     def _render(self, show_real: bool, losses: pd.DataFrame | None) -> str:
-        from fetsgan_jax.evaluation.report import render_channels
+        from fetsgan_jax.evaluation import plots, report
 
-        return render_channels(self, show_real, losses)
+        examples = plots.stacks(self.real if show_real else None, self.synthetic)
+        return report.page("channels.html", self, losses, examples=examples, show_real=show_real)
 
 
 def assess_channels(data: Instances, held: np.ndarray, stacks: np.ndarray) -> ChannelEvaluation:

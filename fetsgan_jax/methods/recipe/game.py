@@ -1,5 +1,6 @@
 """FETSGAN's losses and discriminators, for any encoder and generator."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -19,6 +20,7 @@ CRITIC, LATENT_CRITIC = Critic(32), MLP(64, 2, 1)
 CRITIC_DECAY = 0.3
 PROBES = 64  # filters of each kind
 WATCHED_ROWS = 1024 * 24
+USUAL_VALUES, FEWEST_EXAMPLES = 1000, 8
 
 
 class Players(NamedTuple):
@@ -118,14 +120,24 @@ def distance(players: Players, params: Params, batch: Batch, keys: jax.Array) ->
     return (gaps / (real.var(0) + 1e-6)).mean()
 
 
-def watched_windows(window: int) -> int:
-    return min(max(WATCHED_ROWS // window, 512), 1024)
+def fewer_if_large(count: int, values: int) -> int:
+    """So many examples, or a half, a quarter and so on where each has very many `values`."""
+    halvings = max(math.ceil(math.log2(values / USUAL_VALUES)), 0)
+    return max(count >> halvings, min(count, FEWEST_EXAMPLES))
 
 
-def phase(players: Players, config: ConfigDict, steps: int, makers: tuple[Update, ...]) -> Phase:
+def watched_windows(window: int, channels: int) -> int:
+    return fewer_if_large(min(max(WATCHED_ROWS // window, 512), 1024), window * channels)
+
+
+def phase(
+    players: Players, config: ConfigDict, channels: int, steps: int, makers: tuple[Update, ...]
+) -> Phase:
     """`makers` train the encoder and generator against both discriminators."""
     rate = config.train.learning_rate
     critics = (critic_update(name, rate) for name in ("feature_critic", "latent_critic"))
     stage = Stage(partial(terms, players), (*makers, *critics))
-    watch = Watch(partial(distance, players), watched_windows(config.data.window), tolerance=0.002)
-    return Phase("fetsgan", steps, config.train.batch_size, (stage,), watch)
+    window = config.data.window
+    watch = Watch(partial(distance, players), watched_windows(window, channels), tolerance=0.002)
+    size = fewer_if_large(config.train.batch_size, window * channels)
+    return Phase("fetsgan", steps, size, (stage,), watch)

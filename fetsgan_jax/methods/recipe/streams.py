@@ -76,13 +76,15 @@ def _filter_phases(
             "next_row": {name: not name.endswith(("slopes", "bias")) for name in params["next_row"]}
         }
 
-    rate, size = config.train.learning_rate, config.train.batch_size
+    rate, window, count = config.train.learning_rate, config.data.window, len(channels.step)
+    first_size = game.fewer_if_large(4 * config.train.batch_size, CONTEXT * count // 2)
+    size = game.fewer_if_large(config.train.batch_size, window * count)
     first = descent(("first_row",), {"first_row_surprise": 1.0}, 10 * rate)
     decay = min(PRIOR_ROWS / rows, 10)
     later = descent(("next_row",), {"next_row_surprise": 1.0}, 4 * rate, decay=decay, mask=decayed)
-    watch = Watch(score, game.watched_windows(config.data.window), tolerance=0.05)
+    watch = Watch(score, game.watched_windows(window, count), tolerance=0.05)
     return (
-        Phase("first rows", first_steps, 4 * size, (Stage(first_row_terms, (first,)),)),
+        Phase("first rows", first_steps, first_size, (Stage(first_row_terms, (first,)),)),
         Phase("whitening", next_steps, size, (Stage(next_row_terms, (later,)),), watch),
     )
 
@@ -161,6 +163,6 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
     )
     phases = (
         *_filter_phases(config, channels, profile.rows, first_steps, next_steps),
-        game.phase(players, config, 1000, makers),
+        game.phase(players, config, codec.channels, 1000, makers),
     )
     return Method(init, phases, sample, encode, decode, context=CONTEXT)
