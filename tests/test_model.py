@@ -13,7 +13,7 @@ import fetsgan_jax
 from fetsgan_jax.data.options import Options
 from fetsgan_jax.data.table.understanding import understand
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.fitting import fit_table
+from fetsgan_jax.fitting import fit_table, prepare
 from fetsgan_jax.model import Model
 from fetsgan_jax.sampling import pieces
 from tests.support import patients, prices, ragged_table, recipe_config, tiny_config, untrained
@@ -224,6 +224,13 @@ def test_shapes_keep_their_class_and_their_distance_from_the_training_series(tmp
     assert 0.8 < nearest(np.r_[left, right]) / nearest(bumps(1)) < 2
     stretched = model.sample(200, 400, given={"side": "right"}).x.to_numpy().reshape(-1, 400)
     assert np.median(stretched.argmax(1)) == pytest.approx(280, abs=20)
+
+
+def test_noise_that_columns_share_is_no_shape():
+    rng = np.random.default_rng(0)
+    walks = (rng.normal(size=(300, 20, 1)) + rng.normal(0, 0.7, (300, 20, 5))).cumsum(1)
+    model, _ = prepare(understand(walks).series, recipe_config(**{"data.window": 0}))
+    assert model.method.phases[1].name == "whitening"
 
 
 def test_lengths_and_static_values_follow_the_data():

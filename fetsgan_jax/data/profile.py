@@ -108,7 +108,10 @@ def compressibility(series: Series, encoded: np.ndarray) -> float:
     steps = np.linspace(0, 1, int(np.clip(np.median(lengths), 2, 256)))
     rows = series.bounds[picks, None] + np.rint(steps * (lengths - 1)).astype(int)
     changes = np.diff(encoded[rows].astype(np.float64), axis=1)
-    flat = (changes / np.maximum(changes.std((0, 1)), 1e-12)).reshape(len(picks), -1)
+    changes = (changes / np.maximum(changes.std((0, 1)), 1e-12)).reshape(-1, encoded.shape[1])
+    # Noise that columns share compresses too, and is no shape. Slight directions are left slight.
+    variances, directions = np.linalg.eigh(changes.T @ changes / len(changes))
+    flat = (changes @ directions / np.sqrt(variances + 0.1)).reshape(len(picks), -1)
     components = min(SHAPE_COMPONENTS, flat.shape[1] // 6)
     told = total = 0.0
     for fold in range(5):
