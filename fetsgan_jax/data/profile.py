@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from fetsgan_jax.data.series import Series
+from fetsgan_jax.data.series import Series, positions
 
 SHAPE_COMPONENTS = 16
 SHAPES_ABOVE = 0.45  # whole entities that compress better than this are shapes
@@ -23,6 +23,7 @@ class Profile:
     # The share of the changes' variance in a few principal components; 0 unless windows are whole
     # entities. Noise and random walks give about a sixth or less.
     compressible: float
+    variety: float  # in whole entities, the share of the variance that their mean course leaves
     # For a channel that trends in one long series, its mean over some rows at even intervals.
     history: list[list[float]]
     # The channels whose entities keep levels of their own for longer than a window remembers.
@@ -53,6 +54,7 @@ class Profile:
             limits,
             repeats,
             compressible,
+            _variety(series, encoded) if compressible else 1.0,
             history,
             traits,
         )
@@ -61,6 +63,12 @@ class Profile:
         """Each entity's static columns, then its mean in each channel that has traits."""
         sums = np.add.reduceat(encoded[:, self.traits], series.bounds[:-1], dtype=np.float64)
         return np.hstack([series.static, sums / series.lengths[:, None]])
+
+
+def _variety(series: Series, encoded: np.ndarray) -> float:
+    step = positions(series.bounds)
+    means = np.array([np.bincount(step, x) for x in encoded.T]) / np.bincount(step)
+    return float(np.var(encoded - means.T[step]) / np.var(encoded))
 
 
 def _course(channel: np.ndarray) -> list[float]:

@@ -84,7 +84,7 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
             params["encoder"], overall(batch, jax.lax.collapse(x / _size(x, batch), 1))
         )
         centre, spread = jnp.split(jnp.asarray(both), 2, -1)
-        return centre, jax.nn.sigmoid(spread - 1)
+        return centre, jax.nn.sigmoid(spread - 1) + 1e-6
 
     def with_size(x: jax.Array, batch: Batch, learned: jax.Array) -> jax.Array:
         return jnp.concatenate([2 * jnp.log(_size(x, batch)[:, 0]), learned], -1)
@@ -161,7 +161,10 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
     rate, size = config.train.learning_rate, config.train.batch_size
     # The noisier the series, the more a code must pay for detail, or it would store the noise.
     price = 1e-3 + 0.02 * (1 - profile.compressible) ** 2
-    objective = RECONSTRUCTION | {"code_divergence": price, "latent_fooling": 0.01}
+    # Where all series share nearly all of their course, codes would otherwise not be worth using.
+    gain = max(0.1 / max(profile.variety, 1e-4), 1)
+    reconstruction = {name: gain * weight for name, weight in RECONSTRUCTION.items()}
+    objective = reconstruction | {"code_divergence": price, "latent_fooling": 0.01}
     autoencoder = (
         descent(("encoder", "generator"), objective, 3 * rate),
         game.critic_update("latent_critic", rate / 2),
@@ -171,7 +174,7 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
     makers = (
         descent(
             ("generator",),
-            RECONSTRUCTION | {"feature_fooling": 0.01},
+            reconstruction | {"feature_fooling": 0.01},
             rate / 10,
             momentum=0.5,
         ),
