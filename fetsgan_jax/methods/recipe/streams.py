@@ -154,7 +154,9 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
         threshold=0.25,
         blur=0.2,
     )
-    first_steps = max(min(500 * codec.channels, profile.windows, 8000, 400_000 // codec.channels), 300)
+    first_steps = max(
+        min(500 * codec.channels, profile.windows, 8000, 400_000 // codec.channels), 300
+    )
     next_steps = min(max(profile.rows // 20, 1000), 2000)
     rate = config.train.learning_rate
     makers = (
