@@ -40,6 +40,8 @@ def _use_all_cores() -> None:
 @functools.cache
 def quick_compilation() -> dict[str, Any]:
     """Options with which XLA compiles for a CPU in half the time, and runs about a tenth slower."""
+    if "optimization_level" in os.environ.get("XLA_FLAGS", ""):
+        return {}
     options: dict[str, Any] = {
         "xla_backend_optimization_level": 1,
         "xla_cpu_use_fusion_emitters": False,

@@ -3,7 +3,7 @@ import tempfile
 from importlib.metadata import version
 
 os.environ["JAX_PLATFORMS"] = "cpu"
-# Tests compile far longer than they run, so XLA optimises only where the product asks it to.
+# Tests compile far longer than they run, so XLA does not optimise.
 FLAGS = ["--xla_force_host_platform_device_count=4", "--xla_backend_optimization_level=0"]
 FLAGS += ["--xla_cpu_use_fusion_emitters=false"] * version("jaxlib").startswith("0.10.")
 os.environ["XLA_FLAGS"] = " ".join(FLAGS)

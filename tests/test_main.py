@@ -17,15 +17,21 @@ STOCKS = f"--config={ROOT}/configs/stocks.py"
 
 def test_the_experiment_runs_from_anywhere_and_resumes(tmp_path):
     command = [sys.executable, "-m", "fetsgan_jax.main", STOCKS, "--config.train.steps=30"]
-    command += ["--config.evaluation.judge_steps=5", "--config.evaluation.repeats=1"]
+    command += ["--config.evaluation.judge_steps=5"]
     outputs = []
-    for _ in range(2):
-        subprocess.run(command, cwd=tmp_path, check=True)
+    for repeats in (0, 1):
+        subprocess.run(
+            [*command, f"--config.evaluation.repeats={repeats}"], cwd=tmp_path, check=True
+        )
         outputs.append(
             [(tmp_path / "runs/stocks" / n).read_bytes() for n in ("samples.npy", "metrics.json")]
         )
-    assert outputs[0] == outputs[1]
-    samples, metrics = np.load(tmp_path / "runs/stocks/samples.npy"), json.loads(outputs[0][1])
+    assert outputs[0][0] == outputs[1][0]
+    assert (
+        json.loads(outputs[0][1])["training_seconds"]
+        == json.loads(outputs[1][1])["training_seconds"]
+    )
+    samples, metrics = np.load(tmp_path / "runs/stocks/samples.npy"), json.loads(outputs[1][1])
     assert samples.shape == (4096, 24, 6)
     assert 100 < np.median(samples[..., 3]) < 750
     assert 0 <= metrics["discriminative"]["mean"] <= 0.5

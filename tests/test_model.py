@@ -3,6 +3,7 @@
 import logging
 import subprocess
 import sys
+from unittest import mock
 
 import jax
 import numpy as np
@@ -16,6 +17,7 @@ from fetsgan_jax.errors import InputError
 from fetsgan_jax.fitting import fit_table, prepare
 from fetsgan_jax.model import Model
 from fetsgan_jax.sampling import pieces
+from fetsgan_jax.training import programs
 from tests.support import patients, prices, ragged_table, recipe_config, tiny_config, untrained
 
 HOURS = np.arange(4000)
@@ -29,6 +31,15 @@ def weather():
     rain = (0.1 + rng.exponential(size=len(HOURS))) * (rng.random(len(HOURS)) < 0.2)
     times = pd.date_range("2024-01-01", periods=len(HOURS), freq="h")
     return pd.DataFrame({"temperature": temperature, "rain": rain}, times).round(1)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def optimised():
+    """These train for long enough to need it."""
+    with mock.patch.object(
+        programs, "quick_compilation", lambda: {"xla_backend_optimization_level": 1}
+    ):
+        yield
 
 
 def fitted(data, folder, **options):

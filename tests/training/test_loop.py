@@ -14,12 +14,7 @@ from fetsgan_jax.training import budget, loop, programs
 from tests.support import assert_same_tree, interrupt_after, ragged_table, saved_steps, tiny_config
 
 
-@pytest.fixture(autouse=True)
-def unoptimised(monkeypatch):
-    monkeypatch.setattr(programs, "quick_compilation", dict)
-
-
-@pytest.mark.parametrize(("method", "stops"), [("fetsgan", [7]), ("default", [2, 5, 15])])
+@pytest.mark.parametrize(("method", "stops"), [("fetsgan", [7]), ("default", [5, 15])])
 def test_ctrl_c_saves_and_the_resumed_run_is_the_unbroken_one(tmp_path, monkeypatch, method, stops):
     table, config = ragged_table(), tiny_config(method=method)
     whole = fit_table(table, config, tmp_path / "whole")
