@@ -47,7 +47,7 @@ class Augmenter:
         """As the training data was read, but for `options`."""
         named = isinstance(data, str | os.PathLike) and Path(data).suffix not in (".npy", ".ts")
         options = (self.reading if named or isinstance(data, pd.DataFrame) else {}) | options
-        label = options.pop("label", None)
+        label = options.pop("label", self.reading.get("label"))
         return read_instances(data, Options.of(options), label, steps=self.shape[1])
 
     def apply(self, data: Any, *, seed: int = 0, **options: Any) -> np.ndarray:

@@ -110,7 +110,7 @@ def _from_table(data: Any, options: Options, label: str, steps: int) -> Instance
     source = read_source(data, dataclasses.replace(options, columns=()))
     frame, notes = source.frame, source.notes
     id = find_column(options.id, frame.columns) if options.id else ID * (ID in frame)
-    if not label or (steps and label.casefold() not in map(str.casefold, frame)):
+    if not label or (steps and (ID in frame or label.casefold() not in map(str.casefold, frame))):
         label = _find_label(frame, id, needed=not steps)
     label = label and find_column(label, frame.columns)
     chosen = [find_column(name, frame.columns) for name in options.columns]
