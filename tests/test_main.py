@@ -9,29 +9,26 @@ import pytest
 
 import fetsgan_jax
 from fetsgan_jax import config as settings
+from fetsgan_jax.evaluation import judges, published
 from fetsgan_jax.main import main
 
 ROOT = Path(__file__).parent.parent
 STOCKS = f"--config={ROOT}/configs/stocks.py"
 
 
-def test_the_experiment_runs_from_anywhere_and_resumes(tmp_path):
-    command = [sys.executable, "-m", "fetsgan_jax.main", STOCKS, "--config.train.steps=30"]
-    command += ["--config.evaluation.judge_steps=5"]
-    outputs = []
-    for repeats in (0, 1):
-        subprocess.run(
-            [*command, f"--config.evaluation.repeats={repeats}"], cwd=tmp_path, check=True
-        )
-        outputs.append(
-            [(tmp_path / "runs/stocks" / n).read_bytes() for n in ("samples.npy", "metrics.json")]
-        )
-    assert outputs[0][0] == outputs[1][0]
-    assert (
-        json.loads(outputs[0][1])["training_seconds"]
-        == json.loads(outputs[1][1])["training_seconds"]
-    )
-    samples, metrics = np.load(tmp_path / "runs/stocks/samples.npy"), json.loads(outputs[1][1])
+def test_the_experiment_runs_from_anywhere_and_resumes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    options = [STOCKS, "--config.train.steps=30", "--config.evaluation.judge_steps=5"]
+    outputs = Path("runs/stocks/samples.npy"), Path("runs/stocks/metrics.json")
+    entry = [sys.executable, "-m", "fetsgan_jax.main"]
+    subprocess.run([*entry, *options, "--config.evaluation.repeats=0"], check=True)
+    samples, first = np.load(outputs[0]), json.loads(outputs[1].read_text())
+    monkeypatch.setattr(judges, "common_judge", lambda channels: judges.Judge(3, 1, 5, 8))
+    monkeypatch.setattr(published, "COMMON_FORECAST_STEPS", 5)
+    assert main(["main", *options, "--config.evaluation.repeats=1"]) == 0
+    metrics = json.loads(outputs[1].read_text())
+    np.testing.assert_array_equal(np.load(outputs[0]), samples)
+    assert metrics["training_seconds"] == first["training_seconds"]
     assert samples.shape == (4096, 24, 6)
     assert 100 < np.median(samples[..., 3]) < 750
     assert 0 <= metrics["discriminative"]["mean"] <= 0.5

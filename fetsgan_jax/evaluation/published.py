@@ -10,6 +10,8 @@ import numpy as np
 from fetsgan_jax.data.scaling import RangeCodec
 from fetsgan_jax.evaluation import judges
 
+COMMON_FORECAST_STEPS = 5000
+
 
 @cache
 def _mapped(evaluator: Callable, judge: judges.Judge, devices: tuple) -> Callable:
@@ -66,7 +68,7 @@ def common_scores(real: np.ndarray, synthetic: np.ndarray, repeats: int) -> dict
     scores = {"common_discriminative": run(judges.discriminative_score, judge, real, synthetic)}
     if real.shape[-1] > 1:
         scores["common_predictive"] = run(
-            judges.last_column_error, judge._replace(steps=5000), synthetic, real
+            judges.last_column_error, judge._replace(steps=COMMON_FORECAST_STEPS), synthetic, real
         )
     return scores
 
