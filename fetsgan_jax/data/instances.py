@@ -1,6 +1,7 @@
 """One-channel series of one length, with their classes: what augmentation works on."""
 
 import dataclasses
+import functools
 import hashlib
 import itertools
 import os
@@ -36,7 +37,7 @@ class Instances:
         """The column of classes."""
         return "".join(self.about.columns[1:])
 
-    @property
+    @functools.cached_property
     def classes(self) -> np.ndarray:
         """[count], from 0."""
         return np.unique(self.about[self.label].map(label_key), return_inverse=True)[1]
