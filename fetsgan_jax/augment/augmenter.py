@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import functools
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,12 +16,13 @@ from fetsgan_jax import storage
 from fetsgan_jax.config import check, check_seed, default_config, identity
 from fetsgan_jax.data.instances import Instances, read_instances
 from fetsgan_jax.data.options import Options
+from fetsgan_jax.data.reading.source import names_its_columns
 from fetsgan_jax.data.stacks import Stacks
 from fetsgan_jax.data.table import writing
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.methods.base import Method, Params
 from fetsgan_jax.methods.multichannel import AUGMENTERS, Scale
-from fetsgan_jax.sampling.blocks import USUAL_BLOCK, Frame, compile_blocks
+from fetsgan_jax.sampling.blocks import USUAL_BLOCK, Frame, compile_blocks, on_values
 from fetsgan_jax.training.loop import train
 from fetsgan_jax.training.step import param_shapes
 
@@ -45,8 +45,7 @@ class Augmenter:
 
     def read(self, data: Any, **options: Any) -> Instances:
         """As the training data was read, but for `options`."""
-        named = isinstance(data, str | os.PathLike) and Path(data).suffix not in (".npy", ".ts")
-        options = (self.reading if named or isinstance(data, pd.DataFrame) else {}) | options
+        options = (self.reading if names_its_columns(data) else {}) | options
         label = options.pop("label", self.reading.get("label"))
         return read_instances(data, Options.of(options), label, steps=self.shape[1])
 
@@ -69,11 +68,7 @@ class Augmenter:
 
     @functools.cached_property
     def _sample(self) -> Callable:
-        sample = self.method.sample
-        return compile_blocks(
-            lambda params, x, batch, keys: sample(params, batch._replace(values=x), keys),
-            self.params,
-        )
+        return compile_blocks(on_values(self.method.sample), self.params)
 
     def stacks(self, values: np.ndarray, classes: np.ndarray) -> Stacks:
         channels = AUGMENTERS[self.config.method].stacked or self.config.augment.channels

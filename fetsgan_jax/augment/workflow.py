@@ -1,24 +1,18 @@
-"""`augment fit` as users meet it, and the same as an experiment."""
+"""`augment fit` as users meet it."""
 
 import dataclasses
-import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from ml_collections import ConfigDict
 
-from fetsgan_jax import hosts
 from fetsgan_jax.augment.augmenter import Augmenter, fit_instances
 from fetsgan_jax.data.instances import Instances, folds_of, read_instances
 from fetsgan_jax.data.options import Options
-from fetsgan_jax.data.sources import load_instances, may_show_real
-from fetsgan_jax.errors import InputError
 from fetsgan_jax.evaluation.channels import assess_channels
-from fetsgan_jax.storage import write_json
 from fetsgan_jax.workflow import SUMMARY_SECONDS, training_summary
 
 FEWEST_HELD, MOST_HELD = 16, 2000
@@ -67,28 +61,3 @@ def fit_and_check(
     say(summary)
     training = model.training | {"summary": summary}
     return dataclasses.replace(model, reading=reading, training=training)
-
-
-def run_experiment(config: ConfigDict, workdir: Path) -> dict[str, Any]:
-    """Its samples are the held-out series, with their generated channels."""
-    data = load_instances(config)
-    if not (held := held_out(data.classes, config.data.holdout)).any():
-        raise InputError(
-            f"Too few series are held out to judge by: {FEWEST_HELD} are needed, two to a class. "
-            "Raise config.data.holdout, or use `fetsgan augment fit`."
-        )
-    print(overview(data), f"Working in {workdir}.", sep="\n", file=sys.stderr)
-    model = fit_instances(data.take(~held), config, workdir)
-    if not (workdir / "model").exists():
-        dataclasses.replace(model, reading={"label": data.label}).save(workdir / "model")
-    if not hosts.leads():
-        return model.training
-    stacks = model.stack(data.values[held], config.seed)
-    np.save(workdir / "samples.npy", stacks)
-    found = assess_channels(data, held, stacks)
-    metrics = {"method": config.method, **model.training, "frechet": found.frechet}
-    write_json(workdir / "metrics.json", metrics | found.to_dict())
-    losses = pd.read_csv(workdir / "losses.csv")
-    found.to_html(workdir / "report.html", show_real=may_show_real(config), losses=losses)
-    print(found.verdict, f"See {workdir / 'report.html'}.", sep="\n", file=sys.stderr)
-    return metrics | {"flags": found.flags}

@@ -119,8 +119,7 @@ def _from_table(data: Any, options: Options, label: str, steps: int) -> Instance
         found = _by_rows(frame, options, label, chosen, notes)
     else:
         found = _by_columns(frame, id, label, chosen, steps, notes)
-    codes = pd.to_numeric(pd.Series(options.missing, dtype="str"), errors="coerce")
-    values = np.where(np.isin(found.values, codes), np.nan, found.values)
+    values = np.where(np.isin(found.values, options.missing_numbers), np.nan, found.values)
     return dataclasses.replace(found, values=values)
 
 

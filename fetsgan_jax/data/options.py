@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import pandas as pd
+
 from fetsgan_jax.errors import InputError
 
 CHOICES = {"date_order": ("dmy", "mdy", "ymd"), "decimal": (".", ",")}
@@ -43,6 +45,11 @@ class Options:
     def within(cls, settings: Mapping[str, Any]) -> "Options":
         """The same, from a mapping that holds other things too."""
         return cls.of({f.name: settings.get(f.name) for f in dataclasses.fields(cls)})
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        codes = pd.to_numeric(pd.Series(self.missing, dtype="str"), errors="coerce")
+        return codes.dropna().tolist()
 
 
 def _listed(value: Any) -> tuple[str, ...]:

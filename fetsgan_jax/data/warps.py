@@ -5,6 +5,7 @@ the warped scale, as wide as it is common, so that a continuous model can hit it
 """
 
 import dataclasses
+import functools
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -102,7 +103,23 @@ class Warp:
 
     def decode(self, warped: np.ndarray) -> np.ndarray:
         values = np.interp(warped, self.warped, self.knots)
-        return np.exp(values) if self.log else values
+        if not self.log:
+            return values
+        logs, atoms = self._atoms
+        if not len(atoms):
+            return np.exp(values)
+        nearest = np.searchsorted(logs[:-1], values)
+        return np.where(logs[nearest] == values, atoms[nearest], np.exp(values))
+
+    @functools.cached_property
+    def _atoms(self) -> tuple[np.ndarray, np.ndarray]:
+        """Their logarithms and themselves, as exp(log(19.5)) is not 19.5."""
+        logs = np.array(self.knots[1:])[np.diff(self.knots) == 0]
+        atoms = np.exp(logs)
+        for digits in (15, 12):
+            shorter = np.array([float(f"{x:.{digits}g}") for x in atoms])
+            atoms = np.where(np.log(shorter) == logs, shorter, atoms)
+        return logs, atoms
 
 
 def _spread(values: np.ndarray) -> float:

@@ -50,6 +50,11 @@ class Frame(NamedTuple):
         )
 
 
+def on_values(function: Callable[[Params, Batch, jax.Array], jax.Array]) -> Callable:
+    """For `compile_blocks`: the inputs become the batch's values."""
+    return lambda params, values, batch, keys: function(params, batch._replace(values=values), keys)
+
+
 def compile_blocks(
     function: Callable[[Params, Any, Batch, jax.Array], jax.Array], params: Params
 ) -> Callable[[int, int, Any, Frame], np.ndarray]:

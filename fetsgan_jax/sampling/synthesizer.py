@@ -17,7 +17,7 @@ from fetsgan_jax.data.windows import Batch
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.methods import Codec, find_method
 from fetsgan_jax.methods.base import Method, Params
-from fetsgan_jax.sampling.blocks import Frame, compile_blocks
+from fetsgan_jax.sampling.blocks import Frame, compile_blocks, on_values
 
 LENGTH, START, PACE = -3, -2, -1  # the population's attributes after the static columns
 
@@ -94,11 +94,7 @@ class Synthesizer:
 
     @functools.cached_property
     def encode(self) -> Callable:
-        encode = self._part("encode")
-        return compile_blocks(
-            lambda params, x, batch, keys: encode(params, batch._replace(values=x), keys),
-            self.params,
-        )
+        return compile_blocks(on_values(self._part("encode")), self.params)
 
     @functools.cached_property
     def decode(self) -> Callable:

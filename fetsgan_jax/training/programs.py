@@ -21,7 +21,9 @@ from fetsgan_jax.training.step import (
     param_shapes,
 )
 
-DISPATCH_SECONDS = 1.0
+# A dispatch maps its working memory afresh, which can take half as long as a step of a large
+# network. So it makes several steps, unless Ctrl-C would then have to wait too long.
+DISPATCH_SECONDS, FEWEST_STEPS, LONGEST_DISPATCH = 1.0, 8, 4.0
 
 
 class Programs:
@@ -55,9 +57,9 @@ class Programs:
             future.result()
 
     def run(
-        self, index: int, state: State, seconds: float | None = None
+        self, index: int, state: State, longest: float = LONGEST_DISPATCH
     ) -> Iterator[tuple[State, dict[str, np.ndarray]]]:
-        """To the phase's end. After a step, then every so many `seconds`: the state and losses."""
+        """To the phase's end. After a step, then after each dispatch: the state and losses."""
         program = self._compiled[index].result()
         on_devices, count = replicate(state, self._devices), 1
         while not finished(self.phases[index], state):
@@ -67,4 +69,6 @@ class Programs:
             state, history = first_copy((on_devices, history))
             elapsed, count = time.monotonic() - dispatched, int(state.step) - before
             yield state, {name: values[:count] for name, values in history.items()}
-            count = max(int(count * (seconds or DISPATCH_SECONDS) / elapsed), 1)
+            rate = count / elapsed
+            seconds = min(DISPATCH_SECONDS * max(FEWEST_STEPS / rate, 1), longest, LONGEST_DISPATCH)
+            count = max(int(rate * seconds), 1)

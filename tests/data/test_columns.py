@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from fetsgan_jax.data.columns import ColumnCodec
 from fetsgan_jax.data.scaling import RangeCodec
 from fetsgan_jax.data.table.understanding import understand
+from fetsgan_jax.data.warps import Warp
 from tests.support import bare_series, prices
 
 KINDS = {
@@ -43,6 +44,14 @@ def test_a_stored_codec_gives_the_data_back(kind, columns, rows, scale, seed):
     encoded = codec.encode_series(series)
     assert np.abs(encoded).max() < 50
     assert (np.abs(codec.decode(encoded) - values) <= 1e-5 * np.abs(values).max(0)).all()
+
+
+def test_recurring_values_come_back_exactly_from_logarithms():
+    levels = np.array([19.5, 47.5966666666667, 0.7, 123.25])
+    rng = np.random.default_rng(0)
+    values = rng.choice(levels, 600) * rng.choice([1, 1, 1, 1, 8], 600)
+    warp = dataclasses.replace(Warp.fit(np.log(values), np.ones(599, bool)), log=True)
+    assert set(levels) <= set(warp.decode(warp.encode(values)))
 
 
 def test_any_channel_values_keep_order_and_rounding():

@@ -70,6 +70,17 @@ def read_source(data: Any, options: Options) -> Source:
     return Source(frame, form, units, notes)
 
 
+def names_its_columns(data: Any) -> bool:
+    """Whether it is a table. An array's columns are named by us."""
+    if isinstance(data, str | os.PathLike):
+        return _suffix(Path(data)) not in (".npy", ".ts", ".json")
+    return isinstance(data, pd.DataFrame)
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def _wanted(frame: pd.DataFrame, options: Options) -> list[str]:
     """The columns that options name, and any that may hold the time."""
     named = [*options.columns, *options.time, *options.static, *filter(None, [options.id])]
@@ -101,7 +112,7 @@ def _flattened(frame: pd.DataFrame) -> tuple[pd.DataFrame, Form]:
 def _read_file(path: Path, options: Options, notes: list[str]) -> pd.DataFrame:
     if not path.is_file():
         raise InputError(f"There is no data file at {path}. Check the path.")
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = _suffix(path)
     try:
         if suffix in (".parquet", ".pq"):
             return _flattened(pd.read_parquet(path))[0]

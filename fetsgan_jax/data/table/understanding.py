@@ -143,8 +143,7 @@ def _clean(
     """The column with its precision, its numbers without codes or glitches, and the glitches."""
     values, glitches = column.to_numbers(arranged.frame[column.name]), []
     if column.kind in NUMBERS and column.name not in arranged.time.columns:
-        stated = pd.to_numeric(pd.Series(options.missing, dtype="str"), errors="coerce").dropna()
-        keeps_codes = "none" in map(str.lower, options.missing)
+        stated, keeps_codes = options.missing_numbers, "none" in map(str.lower, options.missing)
         codes = [*stated, *([] if keeps_codes else find_missing_codes(values))]
         for code in dict.fromkeys(codes):
             if count := int(np.sum(values == code)):
@@ -152,7 +151,7 @@ def _clean(
                 column = dataclasses.replace(
                     column, missing_codes=[*column.missing_codes, float(code)]
                 )
-                undo = "" if code in stated.tolist() else "; --missing none keeps it"
+                undo = "" if code in stated else "; --missing none keeps it"
                 notes.append(f"Took {code:g} in {column.name!r} as missing ({count:,} rows){undo}.")
         if np.isnan(values).all():
             return dataclasses.replace(column, kind="blank"), values, []
