@@ -25,6 +25,7 @@ from fetsgan_jax.data.windows import (
 )
 from fetsgan_jax.methods import find_method
 from fetsgan_jax.model import Model
+from fetsgan_jax.sampling import activity
 from fetsgan_jax.sampling.synthesizer import Synthesizer
 from fetsgan_jax.training.loop import train
 from fetsgan_jax.training.step import calibrated
@@ -99,4 +100,5 @@ def fit_table(table: Table, config: ConfigDict, workdir: Path, spent: float = 0.
     method, run = synthesizer.method, identity(table.series.fingerprint(), config)
     trained = train(method, corpus, config, workdir, run, spent)
     params = calibrated(method, trained.params, corpus, jax.random.key(config.seed))
-    return Model(table.layout, synthesizer.with_params(params), trained.facts)
+    synthesizer = activity.matched(synthesizer.with_params(params), corpus)
+    return Model(table.layout, synthesizer, trained.facts)

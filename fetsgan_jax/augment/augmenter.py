@@ -68,7 +68,7 @@ class Augmenter:
 
     @functools.cached_property
     def _sample(self) -> Callable:
-        return compile_blocks(on_values(self.method.sample), self.params)
+        return compile_blocks(on_values(self.method.sample), self.method.brief)(self.params)
 
     def stacks(self, values: np.ndarray, classes: np.ndarray) -> Stacks:
         channels = AUGMENTERS[self.config.method].stacked or self.config.augment.channels

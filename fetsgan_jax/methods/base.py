@@ -94,3 +94,6 @@ class Method(NamedTuple):
     brief: bool = False  # whether it trains in so few seconds that compiling counts for more
     # A last adjustment in closed form, from distinct training windows.
     calibrate: Callable[[Params, Batch, jax.Array], Params] | None = None
+    # Given the logarithm of how much more each channel moves in real series than in long
+    # continuations, parameters that close part of that gap.
+    enliven: Callable[[Params, Any], Params] | None = None

@@ -74,11 +74,18 @@ class NextValue(NamedTuple):
         before_repeat = (1 - self.repeat) * (self._uncut_cdf(self.previous) - below) / inside
         skipped = jnp.clip(rank - before_repeat, 0, self.repeat)
         target = below + inside * (rank - skipped) / (1 - self.repeat)
-        position, left_over = jnp.zeros_like(rank), target
-        for left, right in zip(self.heights[:-1], self.heights[1:], strict=True):
-            area = jnp.clip(left_over, 0, (left + right) / 2)
-            root = jnp.sqrt(jnp.maximum(left * left + 2 * (right - left) * area, 0))
-            position, left_over = position + 2 * area / (left + root), left_over - area
+        left, right, passed, area = self.heights[0], self.heights[1], 0.0, target
+        rest = target
+        for i in range(1, self.bins):  # to the bin that holds the target
+            rest = rest - (self.heights[i - 1] + self.heights[i]) / 2
+            later = self.heights[i], self.heights[i + 1], i, rest
+            left, right, passed, area = (
+                jnp.where(rest >= 0, *pair)
+                for pair in zip(later, (left, right, passed, area), strict=True)
+            )
+        area = jnp.clip(area, 0, (left + right) / 2)
+        root = jnp.sqrt(jnp.maximum(left * left + 2 * (right - left) * area, 0))
+        position = passed + 2 * area / (left + root)
         centred = jnp.clip(2 * position / self.bins - 1, EDGE - 1, 1 - EDGE)
         shrunk = jnp.log((1 + centred) / (1 - centred)) / 2
         half = self.tail * jnp.abs(shrunk) / 2

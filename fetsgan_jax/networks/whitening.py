@@ -164,19 +164,19 @@ def whiten(
 def colour(
     f: Filter, innovations: jax.Array, known: jax.Array, context: jax.Array, context_mask: jax.Array
 ) -> jax.Array:
-    """The inverse of `whiten`. It continues `context`, unless that has no steps."""
+    """The inverse of `whiten`. It continues `context`, or begins where that has no real row."""
+    known, ranks = _examples_last(known), _examples_last(ndtr(innovations))
+    first = jax.lax.cond(
+        context_mask.any(1).all(),
+        lambda: jnp.zeros_like(ranks[0]),
+        lambda: sweep(f.first_row, f.channels, None, known[0], predictor.from_rank, ranks[0]),
+    )
 
     def step(memory: Memory, at_step: tuple) -> tuple[Memory, jax.Array]:
         past, inputs = memory.inputs(f.channels, at_step[0])
         row = sweep(f.next_row, f.channels, past, inputs, predictor.from_rank, at_step[1])
+        row = jnp.where(memory.rows > 0, row, first)
         return memory.after(f.channels, row), row
 
-    def continuation(rows: jax.Array, real: jax.Array, start: int) -> jax.Array:
-        at_steps = _examples_last(known[:, start:]), _examples_last(ndtr(innovations[:, start:]))
-        found = jax.lax.scan(step, _recall(f.channels, _examples_last(rows), real.T)[0], at_steps)
-        return jnp.moveaxis(found[1], -1, 0)
-
-    if context.shape[1]:
-        return continuation(context, context_mask, 0)
-    first = draw_first_row(f.first_row, f.channels, innovations[:, 0], known[:, 0])[:, None]
-    return jnp.concatenate([first, continuation(first, jnp.ones((len(first), 1), bool), 1)], 1)
+    memory = _recall(f.channels, _examples_last(context), context_mask.T)[0]
+    return jnp.moveaxis(jax.lax.scan(step, memory, (known, ranks))[1], -1, 0)

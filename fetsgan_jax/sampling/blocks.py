@@ -1,5 +1,6 @@
 """A method's `sample`, `encode` and `decode`, compiled for blocks of windows on all devices."""
 
+import functools
 from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 
 from fetsgan_jax.data.windows import Batch
 from fetsgan_jax.methods.base import Params
-from fetsgan_jax.runtime import BATCH_AXIS, replicate
+from fetsgan_jax.runtime import BATCH_AXIS, quick_compilation
 
 # Windows on a device at a time, by the most series that each suits. With only these shapes, a new
 # count compiles nothing, and one long series costs only itself.
@@ -50,19 +51,24 @@ class Frame(NamedTuple):
         )
 
 
+Run = Callable[[int, int, Any, Frame], np.ndarray]  # from the block, the seed and any inputs
+
+
 def on_values(function: Callable[[Params, Batch, jax.Array], jax.Array]) -> Callable:
     """For `compile_blocks`: the inputs become the batch's values."""
     return lambda params, values, batch, keys: function(params, batch._replace(values=values), keys)
 
 
 def compile_blocks(
-    function: Callable[[Params, Any, Batch, jax.Array], jax.Array], params: Params
-) -> Callable[[int, int, Any, Frame], np.ndarray]:
-    """Gives `run(block, seed, inputs, frame)`, which is `function(params, inputs, batch, keys)`."""
-    devices = jax.local_devices()
-    params = replicate(params, devices)
+    function: Callable[[Params, Any, Batch, jax.Array], jax.Array], brief: bool
+) -> Callable[[Params], Run]:
+    """`function(params, inputs, batch, keys)`. Other parameters compile nothing anew."""
+    mesh = jax.sharding.Mesh(np.array(jax.local_devices()), BATCH_AXIS)
+    split = jax.P(BATCH_AXIS)
 
-    def on_device(params: Params, seed: jax.Array, rows: tuple) -> jax.Array:
+    @functools.partial(jax.jit, compiler_options=quick_compilation() if brief else None)
+    @jax.shard_map(mesh=mesh, in_specs=(jax.P(), jax.P(), split), out_specs=split, check_vma=False)
+    def on_devices(params: Params, seed: jax.Array, rows: tuple) -> jax.Array:
         def key(numbers: jax.Array) -> jax.Array:
             return jax.random.fold_in(
                 jax.random.fold_in(jax.random.key(seed), numbers[0]), numbers[1]
@@ -71,15 +77,13 @@ def compile_blocks(
         inputs, frame = rows
         return function(params, inputs, frame.batch(), jax.vmap(key)(frame.numbers))
 
-    mapped = jax.pmap(on_device, BATCH_AXIS, in_axes=(0, None, 0), devices=devices)
-
-    def run(block: int, seed: int, inputs: Any, frame: Frame) -> np.ndarray:
-        count, size, parts = len(frame.lengths), block * len(devices), []
+    def run(params: Params, block: int, seed: int, inputs: Any, frame: Frame) -> np.ndarray:
+        count, size, parts = len(frame.lengths), block * mesh.size, []
         for start in range(0, count, size):
-            picks = np.arange(start, start + size).clip(max=count - 1).reshape(-1, block)
+            picks = np.arange(start, start + size).clip(max=count - 1)
             rows = jax.tree.map(itemgetter(picks), (inputs, frame))
-            parts.append(mapped(params, np.uint32(seed), rows))
-        whole = np.concatenate([np.asarray(part) for part in parts])
-        return whole.reshape(-1, *whole.shape[2:])[:count]
+            parts.append(on_devices(params, np.uint32(seed), rows))
+        return np.concatenate([np.asarray(part) for part in parts])[:count]
 
-    return run
+    everywhere = jax.NamedSharding(mesh, jax.P())
+    return lambda params: functools.partial(run, jax.device_put(params, everywhere))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+import jax
 import numpy as np
 
 from fetsgan_jax.data.table.finishing import Piece
@@ -32,7 +33,8 @@ def carry_out(s: Synthesizer, plan: Plan, seed: int, rng: np.random.Generator) -
     block = block_for(
         rolling.LANES if in_lanes else together, longest // s.window, s.codec.channels
     )
-    together = 1 if in_lanes else together
+    full = block * jax.local_device_count()  # a block that is partly idle costs as much
+    together = 1 if in_lanes else together // full * full if full < together < count else together
     for first in range(0, count, together):
         group = plan.take(slice(first, first + together))
         while (group.done < group.stop).any():
@@ -85,7 +87,7 @@ def _write(
 ) -> np.ndarray:
     def write(alive: np.ndarray, first: int, frame: Frame) -> np.ndarray:
         rows = s.sample(block, seed, None, frame)
-        if not frame.context.shape[1]:
+        if not first and not whole.context.shape[1]:
             rows = rows + np.nan_to_num(plan.opening[alive] - rows[:, 0])[:, None]
         return rows
 

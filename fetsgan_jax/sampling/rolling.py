@@ -48,6 +48,8 @@ def roll(s: Synthesizer, whole: Frame, write: Write) -> np.ndarray:
     rows = np.zeros((count, memory + steps, s.codec.channels), np.float32)
     rows[:, :memory] = whole.context if whole.context.shape[1] else np.nan
     for alive, first, frame in frames(s, whole, rows):
+        # A blank context before the first window too, so that one compiled program serves all.
+        frame = frame._replace(context=rows[alive, first : first + memory])
         rows[alive, memory + first : memory + first + s.window] = write(alive, first, frame)
     return rows[:, memory:]
 

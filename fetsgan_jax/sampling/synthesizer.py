@@ -17,7 +17,7 @@ from fetsgan_jax.data.windows import Batch
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.methods import Codec, find_method
 from fetsgan_jax.methods.base import Method, Params
-from fetsgan_jax.sampling.blocks import Frame, compile_blocks, on_values
+from fetsgan_jax.sampling.blocks import Frame, Run, compile_blocks, on_values
 
 LENGTH, START, PACE = -3, -2, -1  # the population's attributes after the static columns
 
@@ -31,6 +31,8 @@ class Synthesizer:
     profile: Profile
     entities: int  # 0 for one long series
     params: Params
+    # Shared with its copies that have other parameters.
+    compiled: dict[str, Callable[[Params], Run]] = dataclasses.field(default_factory=dict)
 
     def describe(self) -> dict[str, Any]:
         """All but the parameters, for JSON."""
@@ -87,15 +89,20 @@ class Synthesizer:
             raise InputError(f"The method {self.config.method} has no latent space to {name} with.")
         return part
 
+    def _run(self, name: str, function: Callable) -> Run:
+        if name not in self.compiled:
+            self.compiled[name] = compile_blocks(function, self.method.brief)
+        return self.compiled[name](self.params)
+
     @functools.cached_property
-    def sample(self) -> Callable:
+    def sample(self) -> Run:
         sample = self.method.sample
-        return compile_blocks(lambda params, _, *rest: sample(params, *rest), self.params)
+        return self._run("sample", lambda params, _, *rest: sample(params, *rest))
 
     @functools.cached_property
-    def encode(self) -> Callable:
-        return compile_blocks(on_values(self._part("encode")), self.params)
+    def encode(self) -> Run:
+        return self._run("encode", on_values(self._part("encode")))
 
     @functools.cached_property
-    def decode(self) -> Callable:
-        return compile_blocks(self._part("decode"), self.params)
+    def decode(self) -> Run:
+        return self._run("decode", self._part("decode"))

@@ -24,6 +24,8 @@ from fetsgan_jax.networks.predictor import Channels
 
 CONTEXT = 24
 DROPOUT = 0.1
+# Activity feeds on itself, so a gain on the innovations moves a series up to three times as much.
+GAIN_RATE, GAIN_RANGE = 0.35, (-0.15, 0.15)
 PRIOR_ROWS = 8000  # weight decay acts as a prior, so it is this over the number of rows
 
 
@@ -105,6 +107,7 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
         return {
             "first_row": first_row,
             "next_row": next_row,
+            "gain": jnp.zeros(codec.channels),
             "encoder": directions,
             "generator": touch.init(keys[2], batch.values, batch.mask, game.overall(batch, code)),
             **game.init_critics(keys[3], batch, directions.shape[1]),
@@ -132,12 +135,22 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
     def prior(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
         return noise.normal(keys, codec.channels + params["encoder"].shape[1])
 
+    def gains(params: Params, batch: Batch) -> jax.Array:
+        """A series needs none until it has run for long enough to drift."""
+        age = batch.context_mask.sum(1, keepdims=True) + jnp.arange(window)
+        return jnp.exp((age >= CONTEXT)[..., None] * params["gain"])
+
+    def enliven(params: Params, shortfall: np.ndarray) -> Params:
+        return params | {"gain": (params["gain"] + GAIN_RATE * shortfall).clip(*GAIN_RANGE)}
+
     def encode(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
         context = (batch.context, batch.context_mask) if batch.context.shape[1] else None
-        return projection.project(params["encoder"], represent(params, batch, keys, context))
+        innovations = represent(params, batch, keys, context) / gains(params, batch)
+        return projection.project(params["encoder"], innovations)
 
     def decode(params: Params, code: jax.Array, batch: Batch, keys: jax.Array) -> jax.Array:
-        innovations, f = generate(params, code, batch, keys), _filter(channels, params)
+        innovations = generate(params, code, batch, keys) * gains(params, batch)
+        f = _filter(channels, params)
         return whitening.colour(f, innovations, _known(batch), batch.context, batch.context_mask)
 
     def sample(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
@@ -167,4 +180,4 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
         *_filter_phases(config, channels, profile.rows, first_steps, next_steps),
         game.phase(players, config, codec.channels, 1000, makers),
     )
-    return Method(init, phases, sample, encode, decode, context=CONTEXT)
+    return Method(init, phases, sample, encode, decode, context=CONTEXT, enliven=enliven)
