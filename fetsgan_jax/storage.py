@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from fetsgan_jax.errors import InputError
 from fetsgan_jax.files import check_replaceable
 
 FORMAT_VERSION = 1
+METADATA_BYTES = 2**20  # more than Orbax adds to the arrays
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
@@ -49,13 +51,15 @@ def write_stored(directory: Path, description: dict[str, Any], arrays: Any) -> N
             write_json(
                 partial / "description.json", {"format_version": FORMAT_VERSION} | description
             )
+            _try_room(partial, sum(x.nbytes for x in named.values()))
         hosts.wait_for_all()
         ocp.PyTreeCheckpointer().save(partial / "arrays", named)
     except (OSError, ValueError) as error:  # TensorStore raises ValueError
         shutil.rmtree(partial, ignore_errors=True)
+        cause = getattr(error, "strerror", None) or str(error)[:200]
         raise OSError(
-            f"Cannot write {directory} ({str(error).partition('[source')[0][-200:].strip()}). What "
-            "was saved before is kept. Check the disk's space and permissions, and run this again."
+            f"Cannot write {directory} ({cause}). What was saved before is kept. Check the disk's "
+            "space and permissions, and run this again."
         ) from error
     if hosts.leads():
         for marker in partial.glob("arrays/commit_success.txt"):
@@ -66,6 +70,12 @@ def write_stored(directory: Path, description: dict[str, Any], arrays: Any) -> N
         partial.rename(directory)
         shutil.rmtree(replaced, ignore_errors=True)
     hosts.wait_for_all()
+
+
+def _try_room(directory: Path, size: int) -> None:
+    """Orbax fails on a full disk with a traceback from each of its threads, so we fail first."""
+    with tempfile.TemporaryFile(dir=directory) as file:
+        file.write(bytes(size + METADATA_BYTES))
 
 
 def read_description(directory: Path) -> dict[str, Any]:

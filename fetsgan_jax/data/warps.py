@@ -81,7 +81,7 @@ class Warp:
         knots = np.concatenate([levels[is_atom], levels[is_atom], levels[points]])
         # Both rise together, so sorting each keeps the pairs.
         warped, knots = position(np.sort(ranks)), np.sort(knots)
-        seen = cls(False, knots.tolist(), warped.tolist(), False).encode(values)
+        seen = interpolate_through_ties(levels, knots, warped).repeat(counts)
         # The cell of a value that nearly every row has would otherwise be hundreds wide.
         warped = (warped - seen.mean()) / max(_spread(seen), 0.5 * jumpy)
         return cls(log, _with_far_ends(knots), _with_far_ends(warped), trending)

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from fetsgan_jax.networks.distribution import NextValue, normalised_heights
+from fetsgan_jax.networks.distribution import NextValue, normalised_heights, spaced_knots
 
 TRENDS = 3  # a channel's last two changes and its level, which locations follow linearly
 NEW_FEATURES = 5  # of a channel's newest value, for the channels after it
 SURE = 1 - 1e-5  # a chance of 1 would leave no ranks for other values
 MIN_FIRST_SCALE = 0.02  # of a channel's spread, so that first rows cannot be real ones
+CROWDING = 2.3  # of the knots of changes; first rows have modes rather than tails
 
 Weights = dict[str, jax.Array]
 # From a channel's distribution, its cells and what was given for it, to its value and a result.
@@ -135,11 +136,13 @@ def sweep(
                 repeat = jnp.where(row[facts.hidden_by] > 0, SURE, repeat)
             step, (low, high) = facts.step, _step_range(facts, previous)
         kept = facts.persistence * previous
+        knots = spaced_knots(len(logits), CROWDING * (past is not None))
         distribution = NextValue(
             location=kept + step * location,
             scale=step * scale,
             tail=jnp.exp(jnp.clip(2 * tail - 1.5, -6, 4)),
-            heights=normalised_heights(2 * logits),
+            knots=knots,
+            heights=normalised_heights(2 * logits, knots),
             low=low,
             high=high,
             previous=previous,

@@ -18,7 +18,7 @@ from fetsgan_jax.networks.layers import join_steps
 from fetsgan_jax.networks.predictor import Channels, Past, Size, Weights, magnitude, squash, sweep
 
 # A first row must place all channels at once, so its predictor is the larger. It runs only once.
-FIRST_ROW_SIZE, NEXT_ROW_SIZE = Size(128, 64, 24), Size(64, 32, 12)
+FIRST_ROW_SIZE, NEXT_ROW_SIZE = Size(128, 64, 24), Size(64, 32, 14)
 HARMONICS = 6
 DECAYS = (0.7, 0.96)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fetsgan_jax.networks import projection, whitening
-from fetsgan_jax.networks.distribution import NextValue, normalised_heights
+from fetsgan_jax.networks.distribution import NextValue, normalised_heights, spaced_knots
 from fetsgan_jax.networks.predictor import Channels
 
 RNG = np.random.default_rng(0)
@@ -13,8 +13,10 @@ RNG = np.random.default_rng(0)
 def distribution(count, logits=(0, 1, -1, 0.5, 0), **changes):
     settings = {"location": 0.3, "scale": 0.8, "tail": 0.5, "low": -2, "high": 3}
     settings |= {"previous": 0.5, "repeat": 0} | changes
-    heights = normalised_heights(jnp.tile(jnp.array(logits, float)[:, None], count))
-    return NextValue(heights=heights, **{k: jnp.full(count, v, float) for k, v in settings.items()})
+    knots = spaced_knots(len(logits), crowding=2)
+    heights = normalised_heights(jnp.tile(jnp.array(logits, float)[:, None], count), knots)
+    settings = {name: jnp.full(count, value, float) for name, value in settings.items()}
+    return NextValue(knots=knots, heights=heights, **settings)
 
 
 def test_with_flat_heights_and_no_tail_it_is_the_logistic():

@@ -79,7 +79,10 @@ def test_a_checkpoint_resumes_on_another_number_of_devices(tmp_path, monkeypatch
 def test_a_full_disk_stops_clearly_and_keeps_the_last_checkpoint(tmp_path, monkeypatch, unbroken):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     try:
-        with monkeypatch.context() as patch, pytest.raises(OSError, match="saved before is kept"):
+        with (
+            monkeypatch.context() as patch,
+            pytest.raises(OSError, match="too large.*before is kept"),
+        ):
             interrupt_after(
                 patch, 3, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
             )

@@ -121,7 +121,7 @@ def _remarks(grid: pd.DataFrame, filled: np.ndarray, numeric: np.ndarray) -> np.
     if numeric[0]:
         lone = np.flatnonzero(~filled[:, 1:].any(1))
         remarks[lone] = _classify(first.iloc[lone].to_numpy(object))[1]
-        remarks |= first.str.match(r"#\s|//").to_numpy(bool)
+        remarks |= first.str.startswith(("# ", "#\t", "//")).to_numpy(bool)
     for row in range(len(grid) - 1, max(len(grid) - TAIL_ROWS, 1), -1):
         cells = grid.iloc[row].fillna("").to_numpy(object)
         values, words = _classify(cells)

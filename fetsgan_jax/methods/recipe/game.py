@@ -17,7 +17,7 @@ from fetsgan_jax.networks.convolutional import Critic, with_neighbours
 from fetsgan_jax.networks.layers import MLP
 
 CRITIC, LATENT_CRITIC = Critic(32), MLP(64, 2, 1)
-CRITIC_DECAY = 0.3
+CRITIC_DECAY, STEPS = 0.3, 400
 PROBES = 64  # filters of each kind
 WATCHED_ROWS = 1024 * 24
 USUAL_VALUES, FEWEST_EXAMPLES = 1000, 8
@@ -130,9 +130,7 @@ def watched_windows(window: int, channels: int) -> int:
     return fewer_if_large(min(max(WATCHED_ROWS // window, 512), 1024), window * channels)
 
 
-def phase(
-    players: Players, config: ConfigDict, channels: int, steps: int, makers: tuple[Update, ...]
-) -> Phase:
+def phase(players: Players, config: ConfigDict, channels: int, makers: tuple[Update, ...]) -> Phase:
     """`makers` train the encoder and generator against both discriminators."""
     rate = config.train.learning_rate
     critics = (critic_update(name, rate) for name in ("feature_critic", "latent_critic"))
@@ -140,4 +138,4 @@ def phase(
     window = config.data.window
     watch = Watch(partial(distance, players), watched_windows(window, channels), tolerance=0.002)
     size = fewer_if_large(config.train.batch_size, window * channels)
-    return Phase("fetsgan", steps, size, (stage,), watch)
+    return Phase("fetsgan", STEPS, size, (stage,), watch)

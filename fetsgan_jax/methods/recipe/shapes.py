@@ -189,6 +189,6 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
             (Stage(prior_terms, (fit_prior,)),),
             Watch(prior_score, 2048, tolerance=0.05),
         ),
-        game.phase(players, config, codec.channels, 400, makers),
+        game.phase(players, config, codec.channels, makers),
     )
     return Method(init, phases, sample, encode, generate, calibrate=calibrate)

@@ -178,6 +178,6 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
     )
     phases = (
         *_filter_phases(config, channels, profile.rows, first_steps, next_steps),
-        game.phase(players, config, codec.channels, 1000, makers),
+        game.phase(players, config, codec.channels, makers),
     )
     return Method(init, phases, sample, encode, decode, context=CONTEXT, enliven=enliven)
