@@ -63,6 +63,7 @@ WITHOUT: dict[str, Callable[[], contextlib.AbstractContextManager]] = {
     "atoms": lambda: mock.patch.object(warps, "MAX_ATOMS", 0),
     "repeats": _repeats,
     "calendar": lambda: mock.patch.object(clock, "_periods", lambda series: []),
+    "gains": lambda: _changed(lambda method: method._replace(amplify=None)),
     "squared_error": lambda: _terms("squared_error"),
     "code_divergence": lambda: _terms("code_divergence"),
     "learned_prior": lambda: _phases("prior"),

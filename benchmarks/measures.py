@@ -90,6 +90,10 @@ def window_scores(table: Table, samples: np.ndarray, judge: Path | None) -> Scor
     return scores
 
 
+def _mean_steps(paths: np.ndarray) -> np.ndarray:
+    return np.abs(np.diff(paths, axis=1)).mean((0, 1))
+
+
 def long_run_scores(table: Table, model: Model) -> Scores:
     """32 series of 100 windows each, and how fast windows are sampled."""
     window, real, names = model.synthesizer.window, real_rows(table), list(model.columns)
@@ -98,6 +102,7 @@ def long_run_scores(table: Table, model: Model) -> Scores:
     moves = stats.rankdata(np.abs(np.diff(paths, axis=1)), axis=1)
     scores = {
         "long_outside_range": np.mean((paths < real.min(0)) | (paths > real.max(0))),
+        "long_step_ratio": np.mean(_mean_steps(paths) / _mean_steps(real[None])),
         "seam_ratio": np.max(moves[:, window - 1 :: window].mean((0, 1)) / moves.mean((0, 1))),
     }
     if table.layout.time:

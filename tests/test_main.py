@@ -1,14 +1,17 @@
 import json
+import re
 import runpy
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import fetsgan_jax
 from fetsgan_jax import config as settings
+from fetsgan_jax import methods
 from fetsgan_jax.evaluation import judges, published
 from fetsgan_jax.main import main
 
@@ -36,6 +39,16 @@ def test_the_experiment_runs_from_anywhere_and_resumes(tmp_path, monkeypatch):
     assert "copied" not in metrics["flags"]
     assert "Training losses" in (tmp_path / "runs/stocks/report.html").read_text()
     assert fetsgan_jax.load(tmp_path / "runs/stocks/model").sample().shape == (1047, 8)
+
+
+def test_the_manuals_method_in_one_file_trains_and_is_judged(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs/methods.md").read_text()
+    Path("normal.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
+    with mock.patch.dict(methods.METHODS):
+        assert main(["main", "--config=normal.py", "--config.evaluation.repeats=0"]) == 0
+    assert np.load("runs/normal/samples.npy")[..., 3].mean() == pytest.approx(404, abs=15)
+    assert "dynamics" in json.loads(Path("runs/normal/metrics.json").read_text())["flags"]
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "configs").rglob("*.py")), ids=str)

@@ -1,5 +1,6 @@
 """The default recipe, briefly trained on processes whose truth is known."""
 
+import dataclasses
 import logging
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from fetsgan_jax.data.table.understanding import understand
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.fitting import fit_table, prepare
 from fetsgan_jax.model import Model
-from fetsgan_jax.sampling import pieces
+from fetsgan_jax.sampling import activity, pieces
 from fetsgan_jax.training import programs
 from tests.support import patients, prices, ragged_table, recipe_config, tiny_config, untrained
 
@@ -86,6 +87,26 @@ def test_a_long_series_keeps_its_range_cycle_and_zeros_with_no_seams(model, coun
     # No stretch repeats another, at any distance.
     echoes = np.fft.irfft(np.abs(np.fft.rfft(left[0])) ** 2) / np.sum(left[0] ** 2)
     assert echoes[100 : length // 2].max() < 0.25
+
+
+def test_a_model_that_calms_down_is_made_to_move_as_the_real_series_does(price_model):
+    def shortfall(s):
+        paths = dataclasses.replace(price_model, synthesizer=s).sample(256, 240, after=prices())
+        ours, theirs = (np.abs(np.diff(np.log(x[..., 3]))).mean() for x in (paths, prices()))
+        return 1 - ours / theirs
+
+    s = price_model.synthesizer
+    calm = s.with_params(s.params | {"gain": np.full(5, -0.15, np.float32)})
+    corpus = prepare(understand(prices()).series, s.config)[1]
+    before, after = shortfall(calm), shortfall(activity.matched(calm, corpus))
+    assert before > 0.06
+    assert abs(after) < before / 2
+
+
+def test_only_a_gap_beyond_chance_earns_a_gain():
+    real, synthetic = np.random.default_rng(0).normal(size=(2, 256, 120, 2))
+    gains = activity.gains_towards(real, synthetic * [1, 0.8])
+    np.testing.assert_allclose(gains, [0, np.log(1.25) / activity.LEVERAGE], rtol=0.1)
 
 
 def test_the_size_of_the_pieces_changes_nothing(model, monkeypatch, tmp_path):

@@ -1,5 +1,6 @@
 """Windows gathered on the device from a list of valid starts, so that memory is O(rows)."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import jax
@@ -41,11 +42,12 @@ class Corpus:
     window: int = struct.field(pytree_node=False)
     min_window: int = struct.field(pytree_node=False, default=0)
     context: int = struct.field(pytree_node=False, default=0)
+    stretch: int = struct.field(pytree_node=False, default=0)  # rows drawn of a window; 0 for all
 
-    def gather(self, picks: jax.Array, lengths: jax.Array | int) -> Batch:
-        """The windows with these indices, cut to `lengths` or at their run's end."""
-        start, run = self.starts[picks], self.runs[picks]
-        rows = start[:, None] + jnp.arange(self.window)
+    def gather(self, picks: jax.Array, lengths: Any, offsets: Any = 0) -> Batch:
+        """The windows with these indices from `offsets` on, cut to `lengths` or their run's end."""
+        start, run = self.starts[picks] + offsets, self.runs[picks]
+        rows = start[:, None] + jnp.arange(self.stretch or self.window)
         mask = rows < jnp.minimum(start + lengths, self.bounds[run + 1])[:, None]
         before = start[:, None] + jnp.arange(-self.context, 0)
         context_mask = before >= self.bounds[run, None]
@@ -63,12 +65,27 @@ class Corpus:
             held_out=self.held_out.take(rows, mode="clip") & mask,
         )
 
+    def first_rows(self) -> "Corpus":
+        """The same windows, cut to one row."""
+        return dataclasses.replace(self, window=1, min_window=0, context=0)
+
+    def stretches(self, rows: int) -> "Corpus":
+        """Its draws are at most so many rows, from anywhere in a window."""
+        return dataclasses.replace(self, stretch=rows) if rows < self.window else self
+
     def draw(self, keys: jax.Array) -> Batch:
         """One random window for each key."""
-        low = jnp.array([0, self.min_window or self.window])
-        high = jnp.array([len(self.starts), self.window + 1])
-        picks, lengths = jax.vmap(lambda key: jax.random.randint(key, (2,), low, high))(keys).T
-        return self.gather(picks, lengths)
+        low = jnp.array([0, self.min_window or self.window, 0])
+        high = jnp.array([len(self.starts), self.window + 1, 2**30])
+        drawn = jax.vmap(lambda key: jax.random.randint(key, (3,), low, high))(keys)
+        picks, lengths, places = drawn.T
+        if not self.stretch:
+            return self.gather(picks, lengths)
+        lengths = jnp.minimum(lengths, self.bounds[self.runs[picks] + 1] - self.starts[picks])
+        # The first and last stretches repeat, so that the rows at either end are seen enough.
+        room, extra = jnp.maximum(lengths - self.stretch, 0), self.stretch - 1
+        offsets = jnp.clip(places % (room + 1 + 2 * extra) - extra, 0, room)
+        return self.gather(picks, lengths - offsets, offsets)
 
 
 def valid_starts(series: Series, window: int) -> tuple[np.ndarray, np.ndarray]:

@@ -77,6 +77,7 @@ class Phase(NamedTuple):
     batch_size: int  # over all devices
     stages: tuple[Stage, ...]
     watch: Watch | None = None
+    view: Callable[[Any], Any] | None = None  # narrows the corpus to what the phase reads
 
 
 class Method(NamedTuple):
@@ -94,6 +95,5 @@ class Method(NamedTuple):
     brief: bool = False  # whether it trains in so few seconds that compiling counts for more
     # A last adjustment in closed form, from distinct training windows.
     calibrate: Callable[[Params, Batch, jax.Array], Params] | None = None
-    # Given the logarithm of how much more each channel moves in real series than in long
-    # continuations, parameters that close part of that gap.
-    enliven: Callable[[Params, Any], Params] | None = None
+    # Parameters with which each channel of a long series has its noise multiplied by exp(gain).
+    amplify: Callable[[Params, Any], Params] | None = None

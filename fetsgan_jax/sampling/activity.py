@@ -4,8 +4,6 @@ A model that is right about each next row can still calm down over hundreds of t
 predicts more quiet ones, so a slight error compounds. Only running it shows by how much.
 """
 
-from functools import partial
-
 import numpy as np
 
 from fetsgan_jax.data.windows import Corpus
@@ -15,20 +13,22 @@ from fetsgan_jax.sampling.synthesizer import Synthesizer
 
 ROUNDS, ROWS, FEWEST_ROWS = 4, 240, 48
 MOST_VALUES = 2**21  # in a round
-TOLERANCE = 0.02  # a smaller gap is noise
+TOLERANCE = 0.02
+# A gain moves a series by this multiple of itself, as activity feeds on itself; and by more where
+# it seldom moves, as its moves then come from the innovations' tails.
+LEVERAGE, RARITY_LEVERAGE = 2.5, 1.4
 
 
 def matched(s: Synthesizer, corpus: Corpus) -> Synthesizer:
     """Continues real stretches, and compares the later half of each with what really followed."""
-    memory, left = s.method.context, corpus.bounds[corpus.runs + 1] - corpus.starts
-    remembered = corpus.starts - memory >= corpus.bounds[corpus.runs]
-    if s.method.enliven is None or not remembered.any():
-        return s
-    steps = int(min(np.median(left[remembered]), ROWS))
-    if steps < FEWEST_ROWS:
+    amplify, memory = s.method.amplify, s.method.context
+    left = corpus.bounds[corpus.runs + 1] - corpus.starts
+    left *= corpus.starts - memory >= corpus.bounds[corpus.runs]
+    steps = int(min(np.median(left), ROWS))
+    if amplify is None or steps < FEWEST_ROWS:
         return s
     count = int(np.clip(MOST_VALUES // (max(steps, s.window) * s.codec.channels), 32, USUAL_BLOCK))
-    usable = np.flatnonzero(remembered & (left >= steps))
+    usable = np.flatnonzero(left >= steps)
     picks = usable[np.linspace(0, len(usable) - 1, count).astype(int)]
     starts, windows = corpus.starts[picks, None], -(-steps // s.window)
     whole = Frame(
@@ -38,21 +38,25 @@ def matched(s: Synthesizer, corpus: Corpus) -> Synthesizer:
         covariates=corpus.covariates.take(starts + np.arange(windows * s.window), 0, mode="clip"),
         context=corpus.values[starts + np.arange(-memory, 0)],
     )
-    wanted = activity(corpus.values[starts + np.arange(steps // 2, steps)])
-    block, enliven = block_for(count, windows, s.codec.channels), s.method.enliven
+    real = corpus.values[starts + np.arange(steps // 2, steps)]
+    block = block_for(count, windows, s.codec.channels)
+
+    def continued(s: Synthesizer, seed: int) -> np.ndarray:
+        return rolling.roll(s, whole, lambda *at: s.sample(block, seed, None, at[-1]))
+
     for seed in range(ROUNDS):
-        write = partial(_write, s, block, seed)
-        gaps = wanted - activity(rolling.roll(s, whole, write)[:, steps // 2 : steps])
-        if np.abs(gaps).max() < TOLERANCE:
+        if not (gains := gains_towards(real, continued(s, seed)[:, steps // 2 : steps])).any():
             break
-        s = s.with_params(enliven(s.params, np.where(np.abs(gaps) < TOLERANCE, 0, gaps)))
+        s = s.with_params(amplify(s.params, gains))
     return s
 
 
-def _write(s: Synthesizer, block: int, seed: int, _: object, __: int, frame: Frame) -> np.ndarray:
-    return s.sample(block, seed, None, frame)
-
-
-def activity(rows: np.ndarray) -> np.ndarray:
-    """The logarithm of each channel's mean step, [channels]."""
-    return np.log(np.abs(np.diff(rows, axis=1)).mean((0, 1)) + 1e-6)
+def gains_towards(real: np.ndarray, synthetic: np.ndarray) -> np.ndarray:
+    """Each channel's, as a logarithm, from pairs of stretches; 0 where the gap may be noise."""
+    steps = np.abs(np.diff([real, synthetic], axis=2))
+    wanted, found = steps.mean(2) + 1e-6
+    gaps = np.log(wanted.mean(0) / found.mean(0))
+    errors = 2 * (wanted - found).std(0) / (wanted + found).mean(0) / len(real) ** 0.5
+    rarity = -np.log(np.mean(steps[0] > 0, (0, 1)).clip(1e-4))
+    telling = np.abs(gaps) > np.maximum(2 * errors, TOLERANCE)
+    return (telling * gaps / (LEVERAGE + RARITY_LEVERAGE * rarity)).astype(np.float32)

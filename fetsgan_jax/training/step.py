@@ -175,6 +175,7 @@ def make_step(
     """
 
     def step(state: State, corpus: Examples, key: jax.Array) -> tuple[State, Terms]:
+        corpus = phase.view(corpus) if phase.view else corpus
         if axis is None:
             indices = jnp.arange(phase.batch_size)
         else:

@@ -81,7 +81,7 @@ def test_a_full_disk_stops_clearly_and_keeps_the_last_checkpoint(tmp_path, monke
     try:
         with (
             monkeypatch.context() as patch,
-            pytest.raises(OSError, match="too large.*before is kept"),
+            pytest.raises(OSError, match=r"too large.*before is kept"),
         ):
             interrupt_after(
                 patch, 3, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))

@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 
 from fetsgan_jax.data.columns import ColumnCodec
 from fetsgan_jax.data.profile import Profile
-from fetsgan_jax.data.windows import Batch
+from fetsgan_jax.data.windows import Batch, Corpus
 from fetsgan_jax.methods import noise
 from fetsgan_jax.methods.base import Mean, Method, Params, Phase, Stage, Watch
 from fetsgan_jax.methods.recipe import game
@@ -23,9 +23,9 @@ from fetsgan_jax.networks.convolutional import Touch
 from fetsgan_jax.networks.predictor import Channels
 
 CONTEXT = 24
+STRETCH = 48  # rows of a window that teach the filter as much as all of it would
 DROPOUT = 0.1
-# Activity feeds on itself, so a gain on the innovations moves a series up to three times as much.
-GAIN_RATE, GAIN_RANGE = 0.35, (-0.15, 0.15)
+MOST_GAIN = 0.15
 PRIOR_ROWS = 8000  # weight decay acts as a prior, so it is this over the number of rows
 
 
@@ -78,16 +78,19 @@ def _filter_phases(
             "next_row": {name: not name.endswith(("slopes", "bias")) for name in params["next_row"]}
         }
 
-    rate, window, count = config.train.learning_rate, config.data.window, len(channels.step)
+    rate, count = config.train.learning_rate, len(channels.step)
+    window = min(config.data.window, STRETCH)
     first_size = game.fewer_if_large(4 * config.train.batch_size, CONTEXT * count // 2)
     size = game.fewer_if_large(config.train.batch_size, window * count)
     first = descent(("first_row",), {"first_row_surprise": 1.0}, 10 * rate)
     decay = min(PRIOR_ROWS / rows, 10)
     later = descent(("next_row",), {"next_row_surprise": 1.0}, 4 * rate, decay=decay, mask=decayed)
     watch = Watch(score, game.watched_windows(window, count), tolerance=0.05)
+    first_stages = (Stage(first_row_terms, (first,)),)
+    next_stages = (Stage(next_row_terms, (later,)),)
     return (
-        Phase("first rows", first_steps, first_size, (Stage(first_row_terms, (first,)),)),
-        Phase("whitening", next_steps, size, (Stage(next_row_terms, (later,)),), watch),
+        Phase("first rows", first_steps, first_size, first_stages, view=Corpus.first_rows),
+        Phase("whitening", next_steps, size, next_stages, watch, lambda x: x.stretches(STRETCH)),
     )
 
 
@@ -140,8 +143,8 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
         age = batch.context_mask.sum(1, keepdims=True) + jnp.arange(window)
         return jnp.exp((age >= CONTEXT)[..., None] * params["gain"])
 
-    def enliven(params: Params, shortfall: np.ndarray) -> Params:
-        return params | {"gain": (params["gain"] + GAIN_RATE * shortfall).clip(*GAIN_RANGE)}
+    def amplify(params: Params, gain: np.ndarray) -> Params:
+        return params | {"gain": (params["gain"] + gain).clip(-MOST_GAIN, MOST_GAIN)}
 
     def encode(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
         context = (batch.context, batch.context_mask) if batch.context.shape[1] else None
@@ -180,4 +183,4 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
         *_filter_phases(config, channels, profile.rows, first_steps, next_steps),
         game.phase(players, config, codec.channels, makers),
     )
-    return Method(init, phases, sample, encode, decode, context=CONTEXT, enliven=enliven)
+    return Method(init, phases, sample, encode, decode, context=CONTEXT, amplify=amplify)
