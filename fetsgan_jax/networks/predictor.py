@@ -16,6 +16,7 @@ TRENDS = 3  # a channel's last two changes and its level, which locations follow
 NEW_FEATURES = 5  # of a channel's newest value, for the channels after it
 SURE = 1 - 1e-5  # a chance of 1 would leave no ranks for other values
 MIN_FIRST_SCALE = 0.02  # of a channel's spread, so that first rows cannot be real ones
+MANY_CHANNELS, NEIGHBOURS = 32, 4
 CROWDING = 2.3  # of the knots of changes; first rows have modes rather than tails
 
 Weights = dict[str, jax.Array]
@@ -100,6 +101,25 @@ def _step_range(facts: Channels, previous: jax.Array) -> tuple[jax.Array, jax.Ar
     return jnp.maximum(low, previous - fall), jnp.minimum(high, previous + rise)
 
 
+def _damped(weights: Weights, features: int) -> Weights:
+    """Adam moves every weight alike, so a sum over hundreds of channels would only be noise.
+
+    Neighbouring channels keep their full slopes, as exact relations lie among them.
+    """
+    count = len(weights["new"])
+    if count <= MANY_CHANNELS:
+        return weights
+    share, place = MANY_CHANNELS / count, jnp.arange(count)
+    slopes = jnp.where(jnp.abs(place[:, None] - place) <= NEIGHBOURS, 1, share**2)
+    of_channels = jnp.arange(weights["shared"].shape[1]) < count * features
+    return weights | {
+        "shared": weights["shared"] * jnp.where(of_channels, share, 1),
+        "new": weights["new"] * share,
+        "past_slopes": weights["past_slopes"] * slopes.repeat(min(features, TRENDS), 1),
+        "row_slopes": weights["row_slopes"] * slopes,
+    }
+
+
 def sweep(
     weights: Weights,
     channels: Channels,
@@ -113,6 +133,7 @@ def sweep(
     count, examples = len(channels.step), known.shape[-1]
     nothing = jnp.zeros((count, 0, examples))
     recalled = past or Past(jnp.zeros((count, examples)), nothing, nothing)
+    weights = _damped(weights, recalled.features.shape[1])
     shared = weights["shared"] @ _with_bias(jax.lax.collapse(recalled.features, 0, 2), known)
     # A trending channel's level says where the data happened to go, not where a path will.
     usable = jnp.ones(recalled.trends.shape[:2]).at[:, 2:].set(~channels.trending[:, None])

@@ -79,6 +79,15 @@ def test_a_channel_with_no_room_to_fall_only_rises():
     assert steps.mean() > 0.1
 
 
+def test_in_a_wide_table_only_neighbours_keep_their_full_slopes():
+    channels = Channels.plain(64, 50.0)
+    weights = whitening.init(jax.random.key(0), channels, 0)[0]
+    weights["row_slopes"] = weights["row_slopes"].at[0].set(1)
+    innovations = jnp.zeros((1, 64)).at[0, 0].set(1)
+    row = whitening.draw_first_row(weights, channels, innovations, jnp.zeros((1, 0)))[0]
+    np.testing.assert_allclose(row[np.array([1, 4, 5, 63])] / row[0], [1, 1, 0.25, 0.25], atol=1e-3)
+
+
 def test_imposing_a_code_gives_that_code_and_keeps_noise_white():
     weights = projection.init(jax.random.key(0), 7, 2)
     code, noise = RNG.normal(size=(20_000, 10)), RNG.normal(size=(20_000, 7, 2))
