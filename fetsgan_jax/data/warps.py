@@ -65,7 +65,8 @@ class Warp:
         is_atom[np.argsort(-counts, kind="stable")[MAX_ATOMS:]] = False
         if trending and counts[is_atom].sum() < 0.2 * len(values):
             is_atom[:] = False  # a price that happened to recur
-        lumpy = counts[is_atom].sum() > 0.1 * len(values)
+        # A fine grid has many atoms but no lumps, and normal scores would close its gaps.
+        lumpy = counts[is_atom & (counts > 0.01 * len(values))].sum() > 0.1 * len(values)
         jumpy = not linear and stride > (0.15 if lumpy else 0.5)
         guide = np.unique(np.searchsorted(upper[:-1], np.r_[0, _KNOT_RANKS, 1]))
 
