@@ -61,7 +61,7 @@ def prepare(series: Series, config: ConfigDict) -> tuple[Synthesizer, Corpus]:
     profile = Profile.fit(series, encoded, codec.trending, len(starts), compressible, long_lives)
     static = profile.static_of(series, encoded)
     lives = np.column_stack([static, series.lengths, origins, paces])
-    population = Population.fit(lives, series.attributes)
+    population = Population.fit(lives, series.attributes, len(profile.traits))
     entities = len(series.lengths) * series.entities
     synthesizer = Synthesizer(config, codec, population, clock, profile, entities, params={})
     owner = np.searchsorted(series.bounds, bounds[:-1], "right") - 1

@@ -172,7 +172,8 @@ def test_new_patients_with_one_diagnosis(clinic):
     )
     assert people.size().median() == pytest.approx(ill.groupby("patient").size().median(), rel=0.3)
     assert found.sugar.mean() == pytest.approx(140, abs=6)
-    assert people.sugar.std().median() == pytest.approx(5, rel=0.35)
+    assert people.sugar.std().median() == pytest.approx(5, rel=0.2)
+    assert np.mean(people.sugar.mean() < 115) < 0.04  # midway to the healthy
     assert found.upper.isna().equals(found.lower.isna())
     assert found.upper.isna().mean() == pytest.approx(0.2, abs=0.04)
     assert people.visit.diff().min() > pd.Timedelta(0)

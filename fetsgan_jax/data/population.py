@@ -27,6 +27,8 @@ class Attribute:
     knots: list[float]  # or else quantiles
     origin: float = 0.0
     unit: float = 0.0  # values lie whole units from the origin, unless this is 0
+    # Scores on its own scale, not by rank, so that groups that lie apart do not spill over.
+    linear: bool = False
 
     @classmethod
     def fit(cls, values: np.ndarray, variable: Variable) -> "Attribute":
@@ -42,10 +44,24 @@ class Attribute:
         """For the networks, [count, features]. A withheld label has none set."""
         if self.levels:
             return values[:, None] == self.levels
+        middle, spread = self._scale
+        return ((values[:, None] - middle) / spread).clip(-4, 4)
+
+    @property
+    def _scale(self) -> tuple[float, float]:
         low, middle, high = quantiles.value_at(self.knots, np.array([0.05, 0.5, 0.95]))
-        return (3.3 * (values[:, None] - middle) / (high - low or np.ptp(self.knots))).clip(-4, 4)
+        return middle, (high - low or np.ptp(self.knots)) / 3.3
+
+    def to_scores(self, values: np.ndarray) -> np.ndarray:
+        """[count, scores]; for a label, which one it is."""
+        if self.levels or self.linear:
+            return 1.0 * self.features(values)
+        return quantiles.normal_scores(values)[:, None]
 
     def from_scores(self, scores: np.ndarray) -> np.ndarray:
+        if self.linear:
+            middle, spread = self._scale
+            return np.clip(middle + spread * scores, self.knots[0], self.knots[-1])
         values = quantiles.value_at(self.knots, ndtr(scores))
         if not self.unit:
             return values
@@ -60,15 +76,17 @@ class Population:
     covariance: list[list[float]]  # of the scores within a group
 
     @classmethod
-    def fit(cls, table: np.ndarray, variables: tuple[Variable, ...]) -> "Population":
-        """`table` is [entities, attributes]. Those beyond `variables` are plain numbers."""
+    def fit(
+        cls, table: np.ndarray, variables: tuple[Variable, ...], traits: int = 0
+    ) -> "Population":
+        """`table` is [entities, attributes]: `variables`, so many own levels, and plain numbers."""
+        own_levels = range(len(variables), len(variables) + traits)
         variables += (Variable(),) * (table.shape[1] - len(variables))
         attributes = [Attribute.fit(*pair) for pair in zip(table.T, variables, strict=True)]
+        for i in own_levels:
+            attributes[i] = dataclasses.replace(attributes[i], linear=True)
         table = table[:: 1 + len(table) // MAX_FITTED]
-        parts = [
-            1.0 * a.features(x) if a.levels else quantiles.normal_scores(x)[:, None]
-            for a, x in zip(attributes, table.T, strict=True)
-        ]
+        parts = [a.to_scores(x) for a, x in zip(attributes, table.T, strict=True)]
         # Labels weigh more, so that groups are pure in them before numbers split them further.
         weights = [3 if a.levels else 1 for a in attributes]
         groups = _groups(np.hstack([w * part for w, part in zip(weights, parts, strict=True)]))
