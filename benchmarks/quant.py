@@ -72,6 +72,7 @@ def main() -> None:
     starts = np.random.default_rng(0).integers(len(real) - BLOCK, size=(PATHS, DAYS // BLOCK, 1))
     candidates = {
         "Real": real[None],
+        "Its last 1,000 days": real[None, -1000:],
         "Ours": moves(generated(frame).reshape(PATHS, DAYS, -1)),
         "Block bootstrap": real[(starts + np.arange(BLOCK)).reshape(PATHS, -1)],
     }
