@@ -73,7 +73,7 @@ def read_source(data: Any, options: Options) -> Source:
 def names_its_columns(data: Any) -> bool:
     """Whether it is a table. An array's columns are named by us."""
     if isinstance(data, str | os.PathLike):
-        return _suffix(Path(data)) not in (".npy", ".ts", ".json")
+        return _suffix(Path(data)) not in (".npy", ".ts")
     return isinstance(data, pd.DataFrame)
 
 
