@@ -15,5 +15,8 @@ os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
 
 from hypothesis import settings  # noqa: E402
 
+from fetsgan_jax.sampling import blocks  # noqa: E402
+
+blocks.USUAL_BLOCK = 32  # on four devices, most places of the usual block would idle
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

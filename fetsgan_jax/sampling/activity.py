@@ -8,11 +8,11 @@ import numpy as np
 
 from fetsgan_jax.data.windows import Corpus
 from fetsgan_jax.sampling import rolling
-from fetsgan_jax.sampling.blocks import USUAL_BLOCK, Frame, block_for
+from fetsgan_jax.sampling.blocks import Frame, block_for
 from fetsgan_jax.sampling.synthesizer import Synthesizer
 
 ROUNDS, ROWS, FEWEST_ROWS = 4, 240, 48
-MOST_VALUES = 2**21  # in a round
+STRETCHES, MOST_VALUES = (32, 256), 2**21  # in a round
 TOLERANCE = 0.02
 # A gain moves a series by this multiple of itself, as activity feeds on itself; and by more where
 # it seldom moves, as its moves then come from the innovations' tails.
@@ -27,7 +27,7 @@ def matched(s: Synthesizer, corpus: Corpus) -> Synthesizer:
     steps = int(min(np.median(left), ROWS))
     if amplify is None or steps < FEWEST_ROWS:
         return s
-    count = int(np.clip(MOST_VALUES // (max(steps, s.window) * s.codec.channels), 32, USUAL_BLOCK))
+    count = int(np.clip(MOST_VALUES // (max(steps, s.window) * s.codec.channels), *STRETCHES))
     usable = np.flatnonzero(left >= steps)
     picks = usable[np.linspace(0, len(usable) - 1, count).astype(int)]
     starts, windows = corpus.starts[picks, None], -(-steps // s.window)
