@@ -13,10 +13,18 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
     os.environ["JAX_COMPILATION_CACHE_DIR"] = CACHE.name
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
 
+import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 from fetsgan_jax.sampling import blocks  # noqa: E402
 
-blocks.USUAL_BLOCK = 32  # on four devices, most places of the usual block would idle
+# On four devices, most places of the usual block would idle.
+SHIPPED_BLOCK, blocks.USUAL_BLOCK = blocks.USUAL_BLOCK, 32
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def shipped_block(monkeypatch):
+    """To match a subprocess bit for bit, as the block's size changes the rounding."""
+    monkeypatch.setattr(blocks, "USUAL_BLOCK", SHIPPED_BLOCK)

@@ -19,7 +19,7 @@ ROOT = Path(__file__).parent.parent
 STOCKS = f"--config={ROOT}/configs/stocks.py"
 
 
-def test_the_experiment_runs_from_anywhere_and_resumes(tmp_path, monkeypatch):
+def test_the_experiment_runs_from_anywhere_and_resumes(tmp_path, monkeypatch, shipped_block):
     monkeypatch.chdir(tmp_path)
     options = [STOCKS, "--config.train.steps=30", "--config.evaluation.judge_steps=5"]
     outputs = Path("runs/stocks/samples.npy"), Path("runs/stocks/metrics.json")

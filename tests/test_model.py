@@ -212,7 +212,9 @@ def test_a_saved_model_holds_no_id_name_or_rare_label(clinic, tmp_path):
     pd.testing.assert_frame_equal(Model.load(tmp_path / "m").sample(20), clinic.sample(20))
 
 
-def test_a_moved_model_gives_the_same_samples_in_a_new_process(price_model, tmp_path):
+def test_a_moved_model_gives_the_same_samples_in_a_new_process(
+    price_model, tmp_path, shipped_block
+):
     price_model.save(tmp_path / "a")
     (tmp_path / "a").rename(tmp_path / "b")
     code = "import fetsgan_jax, numpy; numpy.save('s', fetsgan_jax.load('b').sample(3, 9, seed=5))"
