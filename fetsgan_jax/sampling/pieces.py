@@ -34,7 +34,10 @@ def carry_out(s: Synthesizer, plan: Plan, seed: int, rng: np.random.Generator) -
         rolling.LANES if in_lanes else together, longest // s.window, s.codec.channels
     )
     full = block * jax.local_device_count()  # a block that is partly idle costs as much
-    together = 1 if in_lanes else together // full * full if full < together < count else together
+    if in_lanes:
+        together = 1
+    elif full < together < count:
+        together -= together % full
     for first in range(0, count, together):
         group = plan.take(slice(first, first + together))
         while (group.done < group.stop).any():

@@ -57,7 +57,7 @@ class Programs:
             future.result()
 
     def run(
-        self, index: int, state: State, longest: float = LONGEST_DISPATCH
+        self, index: int, state: State, longest: float = np.inf
     ) -> Iterator[tuple[State, dict[str, np.ndarray]]]:
         """To the phase's end. After a step, then after each dispatch: the state and losses."""
         program = self._compiled[index].result()
