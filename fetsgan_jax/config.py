@@ -38,7 +38,7 @@ def default_config() -> ConfigDict:
             "train": {
                 "steps": 0,
                 "minutes": 0.0,
-                "batch_size": 64,
+                "batch_size": 32,
                 "learning_rate": 1e-3,
                 "log_every": 20,
                 "progress": True,

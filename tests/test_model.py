@@ -18,7 +18,7 @@ from fetsgan_jax.errors import InputError
 from fetsgan_jax.fitting import fit_table, prepare
 from fetsgan_jax.model import Model
 from fetsgan_jax.sampling import activity, pieces
-from fetsgan_jax.training import programs
+from fetsgan_jax.training import loop, programs
 from tests.support import patients, prices, ragged_table, recipe_config, tiny_config, untrained
 
 HOURS = np.arange(4000)
@@ -96,11 +96,39 @@ def test_a_model_that_calms_down_is_made_to_move_as_the_real_series_does(price_m
         return 1 - ours / theirs
 
     s = price_model.synthesizer
-    calm = s.with_params(s.params | {"gain": np.full(5, -0.15, np.float32)})
+    calm = s.with_params(s.params | {"gain": np.full((2, 5), -0.15, np.float32)})
     corpus = prepare(understand(prices()).series, s.config)[1]
     before, after = shortfall(calm), shortfall(activity.matched(calm, corpus))
     assert before > 0.06
     assert abs(after) < before / 2
+
+
+def test_so_is_one_that_is_too_calm_in_its_first_rows(price_model):
+    s, real = price_model.synthesizer, np.abs(np.diff(np.log(prices()[:, 3]))).mean()
+
+    def shortfall(s):
+        paths = dataclasses.replace(price_model, synthesizer=s).windows(1000)
+        return 1 - np.abs(np.diff(np.log(paths[..., 3]))).mean() / real
+
+    calm = s.with_params(s.params | {"gain": np.float32([[-0.15] * 5, [0] * 5])})
+    corpus = prepare(understand(prices()).series, s.config)[1]
+    assert shortfall(calm) > 0.08
+    assert abs(shortfall(activity.matched(calm, corpus))) < 0.04
+
+
+def test_first_rows_are_not_learned_by_heart(tmp_path):
+    def noise(seed):
+        return np.random.default_rng(seed).normal(size=(64, 2, 8))
+
+    def nearest(x):
+        return np.median(np.linalg.norm(x[:, None, 0] - noise(0)[:, 0], axis=-1).min(1))
+
+    config = recipe_config(**{"data.window": 0})
+    s, corpus = prepare(understand(noise(0)).series, config)
+    first = s.method._replace(phases=s.method.phases[:1])
+    trained = s.with_params(loop.train(first, corpus, config, tmp_path, {}).params)
+    found = Model(understand(noise(0)).layout, trained).sample(200)
+    assert nearest(found) / nearest(noise(1)) == pytest.approx(1, abs=0.2)
 
 
 def test_only_a_gap_beyond_chance_earns_a_gain():

@@ -10,6 +10,7 @@ SHAPE_COMPONENTS = 16
 SHAPES_ABOVE = 0.45  # whole entities that compress better than this are shapes
 LANDMARKS = 48
 FEWEST_WITH_TRAITS, MAX_TRAITS = 20, 16
+CONTRAST_ROWS, LEAST_VARIANCE = 20_000, 0.005
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Profile:
     step_sizes: list[float]  # its mean departure from that, where it changes
     step_limits: list[list[float]]  # down and up: a little above its largest changes
     repeats: list[bool]  # whether it keeps its value often enough to model that
+    contrasts: list[list[float]]  # the matrix that decorrelates the levels of a row
     # The share of the changes' variance in a few principal components; 0 unless windows are whole
     # entities. Noise and random walks give about a sixth or less.
     compressible: float
@@ -53,6 +55,7 @@ class Profile:
             sizes,
             limits,
             repeats,
+            _contrasts(encoded, trending).round(4).tolist(),
             compressible,
             _variety(series, encoded) if compressible else 1.0,
             history,
@@ -63,6 +66,17 @@ class Profile:
         """Each entity's static columns, then its mean in each channel that has traits."""
         sums = np.add.reduceat(encoded[:, self.traits], series.bounds[:-1], dtype=np.float64)
         return np.hstack([series.static, sums / series.lengths[:, None]])
+
+
+def _contrasts(encoded: np.ndarray, trending: list[bool]) -> np.ndarray:
+    """Channels that keep together differ too little for a network to learn the pull between them.
+
+    This inverse square root of their covariance magnifies it. Trending channels stay as they are.
+    """
+    rows = encoded[:: -(-len(encoded) // CONTRAST_ROWS)]
+    steady = np.outer(np.logical_not(trending), np.logical_not(trending))
+    variances, directions = np.linalg.eigh(np.where(steady, np.cov(rows.T), np.eye(len(trending))))
+    return directions / np.sqrt(variances + LEAST_VARIANCE) @ directions.T
 
 
 def _variety(series: Series, encoded: np.ndarray) -> float:

@@ -95,5 +95,6 @@ class Method(NamedTuple):
     brief: bool = False  # whether it trains in so few seconds that compiling counts for more
     # A last adjustment in closed form, from distinct training windows.
     calibrate: Callable[[Params, Batch, jax.Array], Params] | None = None
-    # Parameters with which each channel of a long series has its noise multiplied by exp(gain).
+    # Parameters with which each channel has its noise multiplied by exp(gain). The gains are
+    # [2, channels]: for a series' first `context` rows, and for those after them.
     amplify: Callable[[Params, Any], Params] | None = None

@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from fetsgan_jax.networks.layers import MLP, leaky_relu
+from fetsgan_jax.networks.layers import leaky_relu
 
 
 def with_neighbours(x: jax.Array, distance: int) -> jax.Array:
@@ -31,7 +31,10 @@ class ConvStack(nn.Module):
 
 
 class Critic(nn.Module):
-    """d_x: a score for each step, [batch, steps], and one for the window, [batch]."""
+    """d_x: a score for each step, [batch, steps], and one for the window, [batch].
+
+    It starts undecided, at 1/2, or a short game would go on unlearning its first random opinions.
+    """
 
     width: int
 
@@ -40,8 +43,12 @@ class Critic(nn.Module):
         self, x: jax.Array, mask: jax.Array, overall: jax.Array
     ) -> tuple[jax.Array, jax.Array]:
         hidden = ConvStack(self.width, (1, 3))(x, mask, overall)
-        pooled = hidden.mean(1, where=mask[..., None])
-        return nn.Dense(1)(hidden)[..., 0], MLP(self.width, 1, 1)(pooled)[:, 0]
+        pooled = leaky_relu(nn.Dense(self.width)(hidden.mean(1, where=mask[..., None])))
+        at_steps, whole = (
+            0.5 + nn.Dense(1, kernel_init=nn.initializers.zeros)(x)[..., 0]
+            for x in (hidden, pooled)
+        )
+        return at_steps, whole
 
 
 class Touch(nn.Module):

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 
 from fetsgan_jax.networks.distribution import NextValue, normalised_heights, spaced_knots
 
-TRENDS = 3  # a channel's last two changes and its level, which locations follow linearly
+TRENDS = 3  # a channel's last two changes and its contrast, which locations follow linearly
 NEW_FEATURES = 5  # of a channel's newest value, for the channels after it
 SURE = 1 - 1e-5  # a chance of 1 would leave no ranks for other values
 MIN_FIRST_SCALE = 0.02  # of a channel's spread, so that first rows cannot be real ones
@@ -42,6 +42,7 @@ class Channels(NamedTuple):
     repeats: jax.Array
     cells: jax.Array  # [channels, atoms, 2], in order, padded with at least one infinity
     bounds: jax.Array  # [channels, 2], which even a trending channel stays within
+    contrasts: jax.Array  # [channels, channels], from levels to how far each is off the others'
     # The earlier channel that is positive where this one is missing, and so repeats; or -1.
     hidden_by: jax.Array | None = None
 
@@ -51,7 +52,8 @@ class Channels(NamedTuple):
         ones, no = jnp.ones(count), jnp.zeros(count, bool)
         cells = jnp.full((count, 1, 2), jnp.inf)
         pairs = jnp.ones((count, 2))
-        return cls(0 * ones, ones, pairs, -bound * ones, bound * ones, no, no, cells, pairs)
+        low, high = -bound * ones, bound * ones
+        return cls(0 * ones, ones, pairs, low, high, no, no, cells, pairs, jnp.eye(count))
 
 
 class Past(NamedTuple):
@@ -127,7 +129,6 @@ def sweep(
     known: jax.Array,
     visit: Visit,
     given: Any,
-    dropout_scales: jax.Array | float = 1.0,
 ) -> jax.Array:
     """`visit`'s results, [channels, examples]. `known` is [inputs, examples]."""
     count, examples = len(channels.step), known.shape[-1]
@@ -143,7 +144,7 @@ def sweep(
     def channel(carry: tuple, at_channel: tuple) -> tuple[tuple, jax.Array]:
         shared, linear, row = carry
         i, facts, weights, (previous, trends, features), given = at_channel
-        inputs = _with_bias(jax.nn.relu(shared) * dropout_scales, features)
+        inputs = _with_bias(jax.nn.relu(shared), features)
         outputs = weights["out"] @ jax.nn.relu(weights["own"] @ inputs) + weights["out_bias"]
         (shift, log_scale, tail, repeat), slopes, logits = jnp.split(outputs, [4, 6])
         scale = jnp.exp(jnp.clip(log_scale, -6, 4))

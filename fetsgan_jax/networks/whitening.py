@@ -19,7 +19,7 @@ from fetsgan_jax.networks.predictor import Channels, Past, Size, Weights, magnit
 
 # A first row must place all channels at once, so its predictor is the larger. It runs only once.
 FIRST_ROW_SIZE, NEXT_ROW_SIZE = Size(128, 64, 24), Size(64, 32, 14)
-HARMONICS = 6
+HARMONICS, MOST_PRODUCTS = 6, 128
 DECAYS = (0.7, 0.96)
 
 
@@ -67,7 +67,8 @@ class Memory(NamedTuple):
         level = jnp.clip(self.value, channels.low[:, None], channels.high[:, None])
         features = [level, *squash(self.changes), *magnitude(self.changes[:2]), *self.repeated]
         features += [*(2 * squash(self.drift)), *jnp.log(self.activity + 0.05)]
-        past = Past(self.value, jnp.stack([*self.changes[:2], level], 1), jnp.stack(features, 1))
+        trends = jnp.stack([*self.changes[:2], (channels.contrasts @ level).clip(-5, 5)], 1)
+        past = Past(self.value, trends, jnp.stack(features, 1))
         youth = jnp.stack([self.rows == 1, self.rows == 2, 3 / (2 + self.rows)])
         return past, jnp.concatenate([known, youth])
 
@@ -91,10 +92,17 @@ def _all_steps(x: jax.Array) -> jax.Array:
 
 
 def known_inputs(static: jax.Array, phases: jax.Array) -> jax.Array:
-    """[batch, steps, inputs]: harmonics of each phase, and the static conditions."""
+    """[batch, steps, inputs]: harmonics of each phase, the static conditions, and their products.
+
+    The products let each class or site follow a course of its own.
+    """
     angles = 2 * jnp.pi * phases[..., None] * jnp.arange(1, HARMONICS + 1)
     waves = jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], -1)
-    return join_steps(jax.lax.collapse(waves, 2), static)
+    slowest = jax.lax.collapse(waves[..., ::HARMONICS], 2)
+    products = (
+        static[:, None, : MOST_PRODUCTS // max(slowest.shape[-1], 1), None] * slowest[:, :, None]
+    )
+    return join_steps(jax.lax.collapse(waves, 2), static, jax.lax.collapse(products, 2))
 
 
 def init(key: jax.Array, channels: Channels, known: int) -> tuple[Weights, Weights]:
@@ -120,15 +128,13 @@ def draw_first_row(
     return sweep(weights, channels, None, known.T, predictor.from_rank, ndtr(innovations).T).T
 
 
-def next_row_surprise(
-    f: Filter, values: jax.Array, mask: jax.Array, known: jax.Array, dropout_scales: jax.Array
-) -> jax.Array:
+def next_row_surprise(f: Filter, values: jax.Array, mask: jax.Array, known: jax.Array) -> jax.Array:
     """The same for the last rows of `values`, as many as `known` has, given those before each."""
     steps, rows = known.shape[1], _examples_last(values)
     memory = jax.tree.map(lambda x: _all_steps(x[-steps:]), _recall(f.channels, rows, mask.T)[1])
     past, inputs = memory.inputs(f.channels, _all_steps(_examples_last(known)))
-    targets, scales = _all_steps(rows[-steps:]), jnp.tile(dropout_scales.T, steps)
-    found = sweep(f.next_row, f.channels, past, inputs, predictor.log_likelihood, targets, scales)
+    targets = _all_steps(rows[-steps:])
+    found = sweep(f.next_row, f.channels, past, inputs, predictor.log_likelihood, targets)
     return -found.mean(0).reshape(steps, -1).T
 
 

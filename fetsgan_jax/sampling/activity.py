@@ -1,7 +1,7 @@
-"""Makes long series move as much as real ones.
+"""Makes synthetic series move as much as real ones.
 
-A model that is right about each next row can still calm down over hundreds of them: a quiet row
-predicts more quiet ones, so a slight error compounds. Only running it shows by how much.
+A model that is nearly right about each next row still calms down over many: a quiet row predicts
+more quiet ones, so a slight error compounds. Only running it shows by how much.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from fetsgan_jax.sampling.blocks import Frame, block_for
 from fetsgan_jax.sampling.synthesizer import Synthesizer
 
 ROUNDS, ROWS, FEWEST_ROWS = 4, 240, 48
-STRETCHES, MOST_VALUES = (32, 256), 2**21  # in a round
+STARTS, CONTINUATIONS, FEWEST_STRETCHES, MOST_VALUES = 4096, 1024, 32, 2**21  # in a round
 TOLERANCE = 0.02
 # A gain moves a series by this multiple of itself, as activity feeds on itself; and by more where
 # it seldom moves, as its moves then come from the innovations' tails.
@@ -20,14 +20,20 @@ LEVERAGE, RARITY_LEVERAGE = 2.5, 1.4
 
 
 def matched(s: Synthesizer, corpus: Corpus) -> Synthesizer:
-    """Continues real stretches, and compares the later half of each with what really followed."""
-    amplify, memory = s.method.amplify, s.method.context
+    """Corrects series that start from nothing, and then those that have run for long."""
+    return _matched(_matched(s, corpus, continued=False), corpus, continued=True)
+
+
+def _matched(s: Synthesizer, corpus: Corpus, *, continued: bool) -> Synthesizer:
+    """Compares stretches with real ones of the same dates; continued ones by their later half."""
+    amplify, memory = s.method.amplify, s.method.context * continued
     left = corpus.bounds[corpus.runs + 1] - corpus.starts
     left *= corpus.starts - memory >= corpus.bounds[corpus.runs]
-    steps = int(min(np.median(left), ROWS))
-    if amplify is None or steps < FEWEST_ROWS:
+    steps = int(min(np.median(left), ROWS if continued else s.method.context))
+    if amplify is None or steps < (FEWEST_ROWS if continued else 2):
         return s
-    count = int(np.clip(MOST_VALUES // (max(steps, s.window) * s.codec.channels), *STRETCHES))
+    count = MOST_VALUES // (max(steps, s.window) * s.codec.channels)
+    count = int(np.clip(count, FEWEST_STRETCHES, CONTINUATIONS if continued else STARTS))
     usable = np.flatnonzero(left >= steps)
     picks = usable[np.linspace(0, len(usable) - 1, count).astype(int)]
     starts, windows = corpus.starts[picks, None], -(-steps // s.window)
@@ -38,16 +44,16 @@ def matched(s: Synthesizer, corpus: Corpus) -> Synthesizer:
         covariates=corpus.covariates.take(starts + np.arange(windows * s.window), 0, mode="clip"),
         context=corpus.values[starts + np.arange(-memory, 0)],
     )
-    real = corpus.values[starts + np.arange(steps // 2, steps)]
-    block = block_for(count, windows, s.codec.channels)
+    compared = np.arange(steps // 2 * continued, steps)
+    real, block = corpus.values[starts + compared], block_for(count, windows, s.codec.channels)
 
-    def continued(s: Synthesizer, seed: int) -> np.ndarray:
+    def written(s: Synthesizer, seed: int) -> np.ndarray:
         return rolling.roll(s, whole, lambda *at: s.sample(block, seed, None, at[-1]))
 
     for seed in range(ROUNDS):
-        if not (gains := gains_towards(real, continued(s, seed)[:, steps // 2 : steps])).any():
+        if not (gains := gains_towards(real, written(s, seed)[:, compared])).any():
             break
-        s = s.with_params(amplify(s.params, gains))
+        s = s.with_params(amplify(s.params, np.stack([gains * (not continued), gains])))
     return s
 
 

@@ -107,7 +107,7 @@ def build(config: ConfigDict, scale: Kinds, count: int, steps: int) -> Method:
         found = game_terms(critics, params, real.swapaxes(1, 2), fake.swapaxes(1, 2))
         return found | {"reconstruction": reconstruction(real, fake)}
 
-    rate, size = config.train.learning_rate, config.train.batch_size
+    rate, size = config.train.learning_rate, 2 * config.train.batch_size
     fitting = (
         descent(("reader",), {"class": 1.0}, 3 * rate, decay=0.1),
         descent(("writer",), {"reconstruction": 1.0}, 3 * rate),

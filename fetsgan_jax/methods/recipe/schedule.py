@@ -1,13 +1,14 @@
-"""The recipe's optimiser."""
+"""How the recipe trains: its optimiser, and its watch on a likelihood."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
 
-from fetsgan_jax.methods.base import Update
+from fetsgan_jax.data.windows import Batch
+from fetsgan_jax.methods.base import Mean, Params, Stage, Update, Watch
 
 
 def warm_cosine(step: jax.Array, steps: jax.Array) -> jax.Array:
@@ -28,3 +29,18 @@ def descent(
 ) -> Update:
     adam = optax.adamw(rate, momentum, 0.99, weight_decay=decay, mask=mask)
     return Update(groups, loss, adam, warm_cosine)
+
+
+def likelihood(
+    surprise: Callable[..., Mean], update: Update, watched: int
+) -> tuple[tuple[Stage], Watch]:
+    """Lowers `surprise(params, batch, keys, held_out=False)`, and watches it where held out."""
+    (name,) = update.loss
+
+    def terms(params: Params, batch: Batch, keys: jax.Array) -> dict[str, Mean]:
+        return {name: surprise(params, batch, keys, held_out=False)}
+
+    def score(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
+        return surprise(params, batch, keys, held_out=True).value
+
+    return (Stage(terms, (update,)),), Watch(score, watched, tolerance=0.05)

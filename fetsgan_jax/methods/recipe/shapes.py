@@ -11,10 +11,10 @@ from fetsgan_jax.data.columns import ColumnCodec
 from fetsgan_jax.data.profile import Profile
 from fetsgan_jax.data.windows import Batch
 from fetsgan_jax.methods import noise
-from fetsgan_jax.methods.base import Mean, Method, Params, Phase, Stage, Watch
+from fetsgan_jax.methods.base import Mean, Method, Params, Phase, Stage
 from fetsgan_jax.methods.recipe import game
 from fetsgan_jax.methods.recipe.game import overall
-from fetsgan_jax.methods.recipe.schedule import descent
+from fetsgan_jax.methods.recipe.schedule import descent, likelihood
 from fetsgan_jax.networks import predictor, whitening
 from fetsgan_jax.networks.convolutional import Touch
 from fetsgan_jax.networks.layers import MLP
@@ -150,12 +150,6 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
         found = whitening.first_row_surprise(params["prior"], code_channels, code, overall(batch))
         return Mean.of(found, batch.held_out[:, 0] == held_out)
 
-    def prior_terms(params: Params, batch: Batch, keys: jax.Array) -> dict[str, Mean]:
-        return {"code_surprise": code_surprise(params, batch, keys, held_out=False)}
-
-    def prior_score(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
-        return code_surprise(params, batch, keys, held_out=True).value
-
     # Few series are soon learned, and then only learned by heart.
     series = min(max(profile.windows, 120), 1000)
     rate, size = config.train.learning_rate, config.train.batch_size
@@ -182,13 +176,7 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
     )
     phases = (
         Phase("autoencoder", 12 * series, size, (Stage(outline_terms, autoencoder),)),
-        Phase(
-            "prior",
-            4 * series,
-            4 * size,
-            (Stage(prior_terms, (fit_prior,)),),
-            Watch(prior_score, 2048, tolerance=0.05),
-        ),
+        Phase("prior", 4 * series, 4 * size, *likelihood(code_surprise, fit_prior, 2048)),
         game.phase(players, config, codec.channels, makers),
     )
     return Method(init, phases, sample, encode, generate, calibrate=calibrate)

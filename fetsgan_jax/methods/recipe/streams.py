@@ -15,16 +15,15 @@ from fetsgan_jax.data.columns import ColumnCodec
 from fetsgan_jax.data.profile import Profile
 from fetsgan_jax.data.windows import Batch, Corpus
 from fetsgan_jax.methods import noise
-from fetsgan_jax.methods.base import Mean, Method, Params, Phase, Stage, Watch
+from fetsgan_jax.methods.base import Mean, Method, Params, Phase
 from fetsgan_jax.methods.recipe import game
-from fetsgan_jax.methods.recipe.schedule import descent
+from fetsgan_jax.methods.recipe.schedule import descent, likelihood
 from fetsgan_jax.networks import projection, whitening
 from fetsgan_jax.networks.convolutional import Touch
 from fetsgan_jax.networks.predictor import Channels
 
 CONTEXT = 24
 STRETCH = 48  # rows of a window that teach the filter as much as all of it would
-DROPOUT = 0.1
 MOST_GAIN = 0.15
 PRIOR_ROWS = 8000  # weight decay acts as a prior, so it is this over the number of rows
 
@@ -35,7 +34,7 @@ def channels_of(codec: ColumnCodec, profile: Profile) -> Channels:
         row[: len(warp.cells)] = warp.cells
     low, high = np.array([warp.range for warp in codec.warps]).T
     facts = [profile.persistence, profile.step_sizes, profile.step_limits, low, high]
-    facts += [codec.trending, profile.repeats, cells, codec.channel_bounds]
+    facts += [codec.trending, profile.repeats, cells, codec.channel_bounds, profile.contrasts]
     facts += [codec.hidden_by] if max(codec.hidden_by) >= 0 else []
     return Channels(*(jax.device_put(np.array(x)) for x in facts))
 
@@ -44,33 +43,31 @@ def _known(batch: Batch) -> jax.Array:
     return whitening.known_inputs(batch.static, batch.covariates)
 
 
-def _filter_phases(
-    config: ConfigDict, channels: Channels, rows: int, first_steps: int, next_steps: int
-) -> tuple[Phase, Phase]:
-    def first_row_terms(params: Params, batch: Batch, keys: jax.Array) -> dict[str, Mean]:
+def _first_rows(config: ConfigDict, channels: Channels, profile: Profile) -> Phase:
+    def surprise(params: Params, batch: Batch, keys: jax.Array, *, held_out: bool) -> Mean:
         row, known = batch.values[:, 0], _known(batch)[:, 0]
         found = whitening.first_row_surprise(params["first_row"], channels, row, known)
-        return {"first_row_surprise": Mean.of(found)}
+        return Mean.of(found, batch.held_out[:, 0] == held_out)
 
+    count = len(channels.step)
+    steps = max(min(500 * count, profile.windows, 4000, 400_000 // count), 300)
+    size = game.fewer_if_large(8 * config.train.batch_size, CONTEXT * count // 2)
+    update = descent(("first_row",), {"first_row_surprise": 1.0}, 10 * config.train.learning_rate)
+    # A few hundred rows are learned by heart within a hundred steps.
+    stages, watch = likelihood(surprise, update, game.fewer_if_large(2048, CONTEXT * count))
+    watch = watch._replace(every=20, patience=40)
+    return Phase("first rows", steps, size, stages, watch, Corpus.first_rows)
+
+
+def _next_rows(config: ConfigDict, channels: Channels, profile: Profile) -> Phase:
     def surprise(params: Params, batch: Batch, keys: jax.Array, *, held_out: bool) -> Mean:
-        context_keys, dropout_keys = noise.split(keys, 2)
         # Sampling both starts from nothing and continues, so training sees both.
-        context_mask = batch.context_mask & (noise.uniform(context_keys, 1) > 0)
+        context_mask = batch.context_mask & (noise.uniform(keys, 1) > 0)
         mask = jnp.concatenate([context_mask, batch.mask], 1)
         values = jnp.where(mask[..., None], jnp.concatenate([batch.context, batch.values], 1), 0)
-        units, rate = whitening.NEXT_ROW_SIZE.shared, 0.0 if held_out else DROPOUT
-        scales = noise.dropout_scales(dropout_keys, rate, units)
-        found = whitening.next_row_surprise(
-            _filter(channels, params), values, mask, _known(batch), scales
-        )
+        found = whitening.next_row_surprise(_filter(channels, params), values, mask, _known(batch))
         follows = batch.mask & mask[:, CONTEXT - 1 : -1]
         return Mean.of(found, follows & (batch.held_out == held_out))
-
-    def next_row_terms(params: Params, batch: Batch, keys: jax.Array) -> dict[str, Mean]:
-        return {"next_row_surprise": surprise(params, batch, keys, held_out=False)}
-
-    def score(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
-        return surprise(params, batch, keys, held_out=True).value
 
     def decayed(params: Params) -> Params:
         # Exact linear relations, such as an open at the last close, must not shrink.
@@ -78,20 +75,13 @@ def _filter_phases(
             "next_row": {name: not name.endswith(("slopes", "bias")) for name in params["next_row"]}
         }
 
-    rate, count = config.train.learning_rate, len(channels.step)
-    window = min(config.data.window, STRETCH)
-    first_size = game.fewer_if_large(4 * config.train.batch_size, CONTEXT * count // 2)
+    window, count = min(config.data.window, STRETCH), len(channels.step)
+    steps = max(min(profile.rows // 8, 4000, 500_000 // count), 1000)
     size = game.fewer_if_large(config.train.batch_size, window * count)
-    first = descent(("first_row",), {"first_row_surprise": 1.0}, 10 * rate)
-    decay = min(PRIOR_ROWS / rows, 10)
-    later = descent(("next_row",), {"next_row_surprise": 1.0}, 4 * rate, decay=decay, mask=decayed)
-    watch = Watch(score, game.watched_windows(window, count), tolerance=0.05)
-    first_stages = (Stage(first_row_terms, (first,)),)
-    next_stages = (Stage(next_row_terms, (later,)),)
-    return (
-        Phase("first rows", first_steps, first_size, first_stages, view=Corpus.first_rows),
-        Phase("whitening", next_steps, size, next_stages, watch, lambda x: x.stretches(STRETCH)),
-    )
+    rate, decay = 4 * config.train.learning_rate, min(PRIOR_ROWS / profile.rows, 10)
+    update = descent(("next_row",), {"next_row_surprise": 1.0}, rate, decay=decay, mask=decayed)
+    stages, watch = likelihood(surprise, update, game.watched_windows(window, count))
+    return Phase("whitening", steps, size, stages, watch, lambda x: x.stretches(STRETCH))
 
 
 def _filter(channels: Channels, params: Params) -> whitening.Filter:
@@ -110,7 +100,7 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
         return {
             "first_row": first_row,
             "next_row": next_row,
-            "gain": jnp.zeros(codec.channels),
+            "gain": jnp.zeros((2, codec.channels)),
             "encoder": directions,
             "generator": touch.init(keys[2], batch.values, batch.mask, game.overall(batch, code)),
             **game.init_critics(keys[3], batch, directions.shape[1]),
@@ -139,9 +129,9 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
         return noise.normal(keys, codec.channels + params["encoder"].shape[1])
 
     def gains(params: Params, batch: Batch) -> jax.Array:
-        """A series needs none until it has run for long enough to drift."""
         age = batch.context_mask.sum(1, keepdims=True) + jnp.arange(window)
-        return jnp.exp((age >= CONTEXT)[..., None] * params["gain"])
+        young, old = params["gain"]
+        return jnp.exp((age > 0)[..., None] * jnp.where(age[..., None] < CONTEXT, young, old))
 
     def amplify(params: Params, gain: np.ndarray) -> Params:
         return params | {"gain": (params["gain"] + gain).clip(-MOST_GAIN, MOST_GAIN)}
@@ -170,17 +160,16 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
         threshold=0.25,
         blur=0.2,
     )
-    first_steps = max(
-        min(500 * codec.channels, profile.windows, 8000, 400_000 // codec.channels), 300
-    )
-    next_steps = min(max(profile.rows // 20, 1000), 2000)
     rate = config.train.learning_rate
+    # Little is left to correct, and a faster generator follows d_x's whims.
+    correction = descent(("generator",), {"feature_fooling": 1.0}, rate / 5, momentum=0.5)
     makers = (
         descent(("encoder",), {"fat": 1.0, "latent_fooling": 0.1}, 3 * rate),
-        descent(("generator",), {"feature_fooling": 1.0}, rate, momentum=0.5),
+        game.when_told_apart(correction),
     )
     phases = (
-        *_filter_phases(config, channels, profile.rows, first_steps, next_steps),
+        _first_rows(config, channels, profile),
+        _next_rows(config, channels, profile),
         game.phase(players, config, codec.channels, makers),
     )
     return Method(init, phases, sample, encode, decode, context=CONTEXT, amplify=amplify)
