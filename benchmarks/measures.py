@@ -66,6 +66,21 @@ def purged(table: Table, samples: np.ndarray, repeats: int, paper_steps: int) ->
     )
 
 
+def flawless(table: Table, model: Model, repeats: int, paper_steps: int) -> float:
+    """What a generator scores that is exactly right and copies nothing.
+
+    One series from `model`, as long as the real one, plays the data, and others play the samples.
+    """
+    rows, window, count = len(table.rows.moments), model.synthesizer.window, 128
+    paths = model.sample(1 + count, rows)[list(model.columns)].to_numpy(float)
+    paths, rng = paths.reshape(1 + count, rows, -1), np.random.default_rng(0)
+    data, samples = (
+        paths[which, rng.permutation(rows - window)[:SAMPLES, None] + np.arange(window)]
+        for which in (0, 1 + np.arange(SAMPLES)[:, None] % count)
+    )
+    return _judged(table, data, samples, repeats, paper_steps)
+
+
 def _judged(table: Table, a: np.ndarray, b: np.ndarray, repeats: int, paper_steps: int) -> float:
     a, b = map(RangeCodec.spanning(real_rows(table)).encode, (a, b))
     judge = judges.paper_judge(paper_steps)

@@ -35,6 +35,7 @@ def score(name: str, table: Table, model: Model, options: argparse.Namespace) ->
         )
         if GRU_JUDGED[name]:
             scores["purged"] = measures.purged(table, samples, options.repeats, GRU_JUDGED[name])
+            scores["flawless"] = measures.flawless(table, model, options.repeats, GRU_JUDGED[name])
     if name == "stocks":
         scores["reconstruction_ratio"] = measures.reconstruction_ratio(table, model)
     return scores if options.quick else scores | measures.long_run_scores(table, model)

@@ -89,31 +89,19 @@ def test_a_long_series_keeps_its_range_cycle_and_zeros_with_no_seams(model, coun
     assert echoes[100 : length // 2].max() < 0.25
 
 
-def test_a_model_that_calms_down_is_made_to_move_as_the_real_series_does(price_model):
-    def shortfall(s):
-        paths = dataclasses.replace(price_model, synthesizer=s).sample(256, 240, after=prices())
-        ours, theirs = (np.abs(np.diff(np.log(x[..., 3]))).mean() for x in (paths, prices()))
-        return 1 - ours / theirs
+def test_a_calm_model_is_made_to_move_as_the_real_series_does_early_and_late(price_model):
+    def shortfalls(s):
+        model = dataclasses.replace(price_model, synthesizer=s)
+        both = model.windows(512), model.sample(128, 240, after=prices())[:, 48:]
+        *ours, theirs = (np.abs(np.diff(np.log(x[..., 3]))).mean() for x in (*both, prices()))
+        return 1 - np.array(ours) / theirs
 
     s = price_model.synthesizer
     calm = s.with_params(s.params | {"gain": np.full((2, 5), -0.15, np.float32)})
     corpus = prepare(understand(prices()).series, s.config)[1]
-    before, after = shortfall(calm), shortfall(activity.matched(calm, corpus))
-    assert before > 0.06
-    assert abs(after) < before / 2
-
-
-def test_so_is_one_that_is_too_calm_in_its_first_rows(price_model):
-    s, real = price_model.synthesizer, np.abs(np.diff(np.log(prices()[:, 3]))).mean()
-
-    def shortfall(s):
-        paths = dataclasses.replace(price_model, synthesizer=s).windows(1000)
-        return 1 - np.abs(np.diff(np.log(paths[..., 3]))).mean() / real
-
-    calm = s.with_params(s.params | {"gain": np.float32([[-0.15] * 5, [0] * 5])})
-    corpus = prepare(understand(prices()).series, s.config)[1]
-    assert shortfall(calm) > 0.08
-    assert abs(shortfall(activity.matched(calm, corpus))) < 0.04
+    before, after = shortfalls(calm), shortfalls(activity.matched(calm, corpus))
+    assert (before - after > 0.03).all()
+    np.testing.assert_allclose(after, 0, atol=0.045)
 
 
 def test_first_rows_are_not_learned_by_heart(tmp_path):

@@ -32,9 +32,9 @@ def _matched(s: Synthesizer, corpus: Corpus, *, continued: bool) -> Synthesizer:
     steps = int(min(np.median(left), ROWS if continued else s.method.context))
     if amplify is None or steps < (FEWEST_ROWS if continued else 2):
         return s
-    count = MOST_VALUES // (max(steps, s.window) * s.codec.channels)
-    count = int(np.clip(count, FEWEST_STRETCHES, CONTINUATIONS if continued else STARTS))
     usable = np.flatnonzero(left >= steps)
+    count = min(MOST_VALUES // (max(steps, s.window) * s.codec.channels), len(usable))
+    count = int(np.clip(count, FEWEST_STRETCHES, CONTINUATIONS if continued else STARTS))
     picks = usable[np.linspace(0, len(usable) - 1, count).astype(int)]
     starts, windows = corpus.starts[picks, None], -(-steps // s.window)
     whole = Frame(
