@@ -9,7 +9,6 @@ import numpy as np
 from fetsgan_jax import methods
 from fetsgan_jax.data import clock, columns, order, profile, warps
 from fetsgan_jax.methods.base import Method, Update
-from fetsgan_jax.methods.recipe import game
 from fetsgan_jax.networks import whitening
 
 
@@ -69,7 +68,6 @@ WITHOUT: dict[str, Callable[[], contextlib.AbstractContextManager]] = {
     "calendar": lambda: mock.patch.object(clock, "_periods", lambda series: []),
     "contrasts": lambda: mock.patch.object(profile, "_contrasts", lambda x, _: np.eye(x.shape[1])),
     "class_courses": lambda: mock.patch.object(whitening, "MOST_PRODUCTS", 0),
-    "gate": lambda: mock.patch.object(game, "when_told_apart", lambda update: update),
     "gains": lambda: _changed(lambda method: method._replace(amplify=None)),
     "squared_error": lambda: _terms("squared_error"),
     "code_divergence": lambda: _terms("code_divergence"),

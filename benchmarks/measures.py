@@ -118,6 +118,7 @@ def long_run_scores(table: Table, model: Model) -> Scores:
     scores = {
         "long_outside_range": np.mean((paths < real.min(0)) | (paths > real.max(0))),
         "long_step_ratio": np.mean(_mean_steps(paths) / _mean_steps(real[None])),
+        "long_level_corr": np.abs(np.corrcoef(np.vstack(paths).T) - np.corrcoef(real.T)).mean(),
         "seam_ratio": np.max(moves[:, window - 1 :: window].mean((0, 1)) / moves.mean((0, 1))),
     }
     if table.layout.time:

@@ -52,7 +52,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=list(cases.CASES))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--without", nargs="+", default=["nothing"], choices=list(WITHOUT))
-    parser.add_argument("--quick", action="store_true", help="cached compilation, no long series")
+    parser.add_argument("--quick", action="store_true", help="cached, no long series, no floor")
     options = parser.parse_args()
     for name in options.cases:
         config = cases.case_config(name, options.data)
@@ -67,7 +67,7 @@ def main() -> None:
                     runs.append(timing | score(name, table, model, options))
                 show(f"{label}, seed {config.seed}", runs[-1])
             show(f"{label}, median", pd.DataFrame(runs).median().to_dict())
-        if name in GRU_JUDGED and options.repeats:
+        if name in GRU_JUDGED and options.repeats and not options.quick:
             found = measures.floor(table, config.data.window, options.repeats, GRU_JUDGED[name])
             show(f"{name}, real against real", {"discriminative": found})
 

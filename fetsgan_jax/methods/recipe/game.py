@@ -18,7 +18,6 @@ from fetsgan_jax.networks.layers import MLP
 
 CRITIC, LATENT_CRITIC = Critic(32), MLP(64, 2, 1)
 CRITIC_DECAY, STEPS = 0.3, 400
-TELLING = 0.49  # the loss of a d_x that knows something; by chance it is 0.5
 PROBES = 64  # filters of each kind
 WATCHED_ROWS = 1024 * 24
 USUAL_VALUES, FEWEST_EXAMPLES = 1000, 8
@@ -57,11 +56,6 @@ def init_critics(key: jax.Array, batch: Batch, learned: int) -> Params:
 
 def critic_update(name: str, rate: float) -> Update:
     return descent((name,), {name: 1.0}, 2 * rate, momentum=0.5, decay=CRITIC_DECAY)
-
-
-def when_told_apart(update: Update) -> Update:
-    """Adam would follow a d_x that knows nothing as fast as one that does."""
-    return update._replace(gate=lambda terms: terms["feature_critic"] < TELLING)
 
 
 def autoencoder_terms(

@@ -161,11 +161,10 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
         blur=0.2,
     )
     rate = config.train.learning_rate
-    # Little is left to correct, and a faster generator follows d_x's whims.
-    correction = descent(("generator",), {"feature_fooling": 1.0}, rate / 5, momentum=0.5)
     makers = (
         descent(("encoder",), {"fat": 1.0, "latent_fooling": 0.1}, 3 * rate),
-        game.when_told_apart(correction),
+        # Little is left to correct, and a faster generator follows d_x's errors too.
+        descent(("generator",), {"feature_fooling": 1.0}, rate / 5, momentum=0.5),
     )
     phases = (
         _first_rows(config, channels, profile),
