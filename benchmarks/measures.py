@@ -1,7 +1,7 @@
 """What the benchmarks score. Nothing here is seen in training."""
 
 import runpy
-import time
+import timeit
 from functools import partial
 from pathlib import Path
 
@@ -126,9 +126,9 @@ def long_run_scores(table: Table, model: Model) -> Scores:
         theirs = pd.DataFrame(real, columns=names).groupby(to_times(table.rows.moments).hour).mean()
         column = (theirs.std() / real.std(0)).idxmax()  # the one with the strongest daily cycle
         scores["daily_cycle_corr"] = ours[column].corr(theirs[column])
-    count, began = 12_000_000 // (window * real.shape[1]), time.perf_counter()
-    model.windows(count)
-    return scores | {"windows_per_s": count / (time.perf_counter() - began)}
+    count = 6_000_000 // (window * real.shape[1])
+    seconds = timeit.repeat(lambda: model.windows(count), number=1, repeat=3)
+    return scores | {"windows_per_s": count / np.median(seconds)}
 
 
 def reconstruction_ratio(table: Table, model: Model) -> float:

@@ -38,14 +38,16 @@ def _use_all_cores() -> None:
 
 
 @functools.cache
-def quick_compilation() -> dict[str, Any]:
-    """Options with which XLA compiles for a CPU in half the time, and runs about a tenth slower."""
+def quick_compilation(*, sampling: bool = False) -> dict[str, Any]:
+    """Options with which XLA compiles for a CPU in half the time, and runs about a tenth slower.
+
+    `sampling` keeps the newer emitters, which cost it under a second and run it a third faster.
+    """
     if "optimization_level" in os.environ.get("XLA_FLAGS", ""):
         return {}
-    options: dict[str, Any] = {
-        "xla_backend_optimization_level": 1,
-        "xla_cpu_use_fusion_emitters": False,
-    }
+    options: dict[str, Any] = {"xla_backend_optimization_level": 1}
+    if not sampling:
+        options["xla_cpu_use_fusion_emitters"] = False
     try:
         jax.jit(lambda: 0).lower().compile(options)
     except jax.errors.JaxRuntimeError:  # XLA's options come and go with its releases

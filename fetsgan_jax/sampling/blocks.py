@@ -66,7 +66,9 @@ def compile_blocks(
     mesh = jax.sharding.Mesh(np.array(jax.local_devices()), BATCH_AXIS)
     split = jax.P(BATCH_AXIS)
 
-    @functools.partial(jax.jit, compiler_options=quick_compilation() if brief else None)
+    @functools.partial(
+        jax.jit, compiler_options=quick_compilation(sampling=True) if brief else None
+    )
     @jax.shard_map(mesh=mesh, in_specs=(jax.P(), jax.P(), split), out_specs=split, check_vma=False)
     def on_devices(params: Params, seed: jax.Array, rows: tuple) -> jax.Array:
         def key(numbers: jax.Array) -> jax.Array:
