@@ -98,7 +98,7 @@ def known_inputs(static: jax.Array, phases: jax.Array) -> jax.Array:
     """
     angles = 2 * jnp.pi * phases[..., None] * jnp.arange(1, HARMONICS + 1)
     waves = jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], -1)
-    slowest = jax.lax.collapse(waves[..., ::HARMONICS], 2)
+    slowest = 2 * jax.lax.collapse(waves[..., ::HARMONICS], 2)  # or weight decay would blur them
     products = (
         static[:, None, : MOST_PRODUCTS // max(slowest.shape[-1], 1), None] * slowest[:, :, None]
     )

@@ -98,6 +98,6 @@ def test_imposing_a_code_gives_that_code_and_keeps_noise_white():
 
 def test_each_class_gets_waves_of_its_own():
     static, phases = jnp.array([[1.0, 0], [0, 1]]), jnp.full((2, 1, 1), 1 / 12)
-    waves = [0.5, 0.75**0.5]  # the sine and cosine of 30 degrees
+    waves = [1, 3**0.5]  # twice the sine and cosine of 30 degrees
     found = whitening.known_inputs(static, phases)[:, 0, -4:]
     np.testing.assert_allclose(found, [[*waves, 0, 0], [0, 0, *waves]], atol=1e-6)
