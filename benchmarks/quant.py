@@ -76,7 +76,9 @@ def main() -> None:
         "Ours": moves(generated(frame).reshape(PATHS, DAYS, -1)),
         "Block bootstrap": real[(starts + np.arange(BLOCK)).reshape(PATHS, -1)],
     }
-    print(pd.DataFrame({name: facts(x, real) for name, x in candidates.items()}).round(2))
+    print(
+        pd.DataFrame({name: facts(x, real) for name, x in candidates.items()}).round(2).to_string()
+    )
 
 
 if __name__ == "__main__":
