@@ -97,10 +97,11 @@ def test_a_calm_model_is_made_to_move_as_the_real_series_does_early_and_late(pri
         return 1 - np.array(ours) / theirs
 
     s = price_model.synthesizer
-    calm = s.with_params(s.params | {"gain": np.full((2, 5), -0.15, np.float32)})
+    calm = s.with_params(s.params | {"gain": np.full((2, 5), -0.18, np.float32)})
     corpus = prepare(understand(prices()).series, s.config)[1]
     before, after = shortfalls(calm), shortfalls(activity.matched(calm, corpus))
-    assert (before - after > 0.03).all()
+    assert (before > 0.06).all()
+    assert (np.abs(after) < before / 2).all()
     np.testing.assert_allclose(after, 0, atol=0.045)
 
 
