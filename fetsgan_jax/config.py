@@ -64,6 +64,12 @@ def default_config() -> ConfigDict:
                 "critic_input_noise": 0.0,
                 "latent_critic_dropout": 0.0,
                 "critic_rate_ratio": 1.0,
+                "mean_over_channels": False,
+                "fooling_weight": 1.0,
+                "linear_output": False,
+                "head_sees_code": False,
+                "encoder_head_layers": 0,
+                "sudden_decay": False,
             },
             "timegan": {"width": 24, "layers": 3, "iterations": 10_000},
             "augment": {"channels": 3, "label": "", "epochs": 15},
@@ -73,9 +79,14 @@ def default_config() -> ConfigDict:
 
 
 def paper_config() -> ConfigDict:
-    """FETSGAN as published, with judges that train for longer."""
+    """FETSGAN as published, with its sums over steps read as means, and longer-trained judges.
+
+    FAT takes one step's error. Beside it, an adversarial loss that is summed over 100 steps has
+    100 times the weight, and the autoencoder never learns to reconstruct.
+    """
     config = default_config()
     config.method = "fetsgan"
+    config.fetsgan.mean_losses = True
     config.train.batch_size = 128
     config.evaluation.judge_steps = 2000
     return config
@@ -87,12 +98,33 @@ def departures_config() -> ConfigDict:
     config.train.update(batch_size=64, learning_rate=2e-3)
     config.fetsgan.update(
         judge_prior_samples=True,
-        mean_losses=True,
         latent_sets_state=True,
         noise_at_head=True,
         critic_head_sees_input=True,
         critic_input_noise=0.02,
         critic_rate_ratio=0.8,
+    )
+    return config
+
+
+def authors_config() -> ConfigDict:
+    """The authors' code: all of its departures from the paper, and its sizes."""
+    config = departures_config()
+    config.train.batch_size = 128
+    config.fetsgan.update(
+        epochs=10_000,
+        layers=2,
+        latent_size=5,
+        noise_size=5,
+        latent_critic_width=500,
+        latent_critic_layers=4,
+        latent_critic_dropout=0.1,
+        mean_over_channels=True,
+        fooling_weight=2.0,
+        linear_output=True,
+        head_sees_code=True,
+        encoder_head_layers=1,
+        sudden_decay=True,
     )
     return config
 
@@ -129,6 +161,7 @@ MAY_BE_ZERO = (
     "weight",
     "input_noise",
     "dropout",
+    "head_layers",
     "repeats",
     "checkpoint_seconds",
 )

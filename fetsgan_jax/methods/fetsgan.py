@@ -22,6 +22,11 @@ def schedule(step: jax.Array, steps: jax.Array) -> jax.Array:
     return 0.1 ** (jnp.maximum(step - (steps - last), 0) / last)
 
 
+def sudden_schedule(step: jax.Array, steps: jax.Array) -> jax.Array:
+    """The authors' code: constant, then a tenth of that for the last 20% of the steps."""
+    return jnp.where(step < 0.8 * steps, 1.0, 0.1)
+
+
 def paper_steps(config: ConfigDict, profile: Profile) -> int:
     return config.fetsgan.epochs * math.ceil(profile.windows / config.train.batch_size)
 
@@ -35,8 +40,16 @@ def build(
     feature_critic: bool = True,
 ) -> Method:
     c = config.fetsgan
-    encoder = Encoder(c.width, c.layers, c.latent_size, c.noise_at_head)
-    generator = Generator(c.width, c.layers, codec.channels, c.noise_at_head, c.latent_sets_state)
+    encoder = Encoder(c.width, c.layers, c.latent_size, c.noise_at_head, c.encoder_head_layers)
+    generator = Generator(
+        c.width,
+        c.layers,
+        codec.channels,
+        c.noise_at_head,
+        c.latent_sets_state,
+        c.head_sees_code,
+        c.linear_output,
+    )
     critic = StepReadout(c.width, c.layers, head_sees_input=c.critic_head_sees_input)
     latent_critic = MLP(c.latent_critic_width, c.latent_critic_layers, 1)
 
@@ -93,6 +106,8 @@ def build(
         code = encode(params, batch, next(key))
         reconstruction = decode(params, code, batch, next(key))
         errors = losses.step_errors(batch.values, reconstruction, batch.observed)
+        if c.mean_over_channels:
+            errors /= codec.channels
         prior = noise.uniform(next(key), c.latent_size)
         prior_scores, code_scores = (
             score_codes(params, z, batch, next(key)) for z in (prior, code)
@@ -113,16 +128,19 @@ def build(
             found["feature_fooling"] = over_steps(losses.generator_loss(fake_scores))
         return found
 
-    rate = config.train.learning_rate
-    objective = {"fat" if fat else "squared_error": c.reconstruction_weight, "latent_fooling": 1.0}
+    rate, decay = config.train.learning_rate, sudden_schedule if c.sudden_decay else schedule
+    objective = {
+        "fat" if fat else "squared_error": c.reconstruction_weight,
+        "latent_fooling": c.fooling_weight,
+    }
     critics = ["latent_critic"]
     if feature_critic:
-        objective["feature_fooling"] = c.feature_weight
+        objective["feature_fooling"] = c.feature_weight * c.fooling_weight
         critics.append("feature_critic")
     updates = (
-        Update(("encoder", "generator"), objective, optax.adam(rate), schedule),
+        Update(("encoder", "generator"), objective, optax.adam(rate), decay),
         *(
-            Update((name,), {name: 1.0}, optax.adam(c.critic_rate_ratio * rate), schedule)
+            Update((name,), {name: 1.0}, optax.adam(c.critic_rate_ratio * rate), decay)
             for name in critics
         ),
     )

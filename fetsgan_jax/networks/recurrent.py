@@ -18,6 +18,7 @@ class Encoder(nn.Module):
     layers: int
     latent_size: int
     noise_at_head: bool = False
+    head_layers: int = 0  # hidden layers between the last state and the code
 
     @nn.compact
     def __call__(
@@ -28,7 +29,10 @@ class Encoder(nn.Module):
             hidden = join_steps(stack(join_steps(x, static)), noise)
         else:
             hidden = stack(join_steps(x, noise, static))
-        return nn.Dense(self.latent_size)(last_step(hidden, mask))
+        last = last_step(hidden, mask)
+        if self.head_layers:
+            return MLP(self.width, self.head_layers, self.latent_size)(last)
+        return nn.Dense(self.latent_size)(last)
 
 
 class Generator(nn.Module):
@@ -39,6 +43,8 @@ class Generator(nn.Module):
     channels: int
     noise_at_head: bool = False
     latent_sets_state: bool = False
+    head_sees_code: bool = False
+    linear_output: bool = False  # no tanh, so that values may leave (-1, 1)
 
     @nn.compact
     def __call__(self, z: jax.Array, noise: jax.Array, static: jax.Array) -> jax.Array:
@@ -48,9 +54,12 @@ class Generator(nn.Module):
             states = jnp.tanh(flat).reshape(len(z), self.layers, self.width)
         stack = GRUStack(self.width, self.layers)
         if self.noise_at_head:
-            hidden = stack(join_steps(noise[..., :0], z, static), states)
-            return jnp.tanh(MLP(self.width, 1, self.channels)(join_steps(hidden, noise)))
-        return jnp.tanh(nn.Dense(self.channels)(stack(join_steps(noise, z, static), states)))
+            hidden = join_steps(stack(join_steps(noise[..., :0], z, static), states), noise)
+            head: nn.Module = MLP(self.width, 1, self.channels)
+        else:
+            hidden, head = stack(join_steps(noise, z, static), states), nn.Dense(self.channels)
+        values = head(join_steps(hidden, z) if self.head_sees_code else hidden)
+        return values if self.linear_output else jnp.tanh(values)
 
 
 class StepReadout(nn.Module):

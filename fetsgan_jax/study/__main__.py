@@ -15,6 +15,7 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--out", type=Path, help="runs/study-BUDGET by default")
     parser.add_argument("--sets", nargs="+", choices=list(DATA_SETS), default=list(DATA_SETS))
     parser.add_argument("--methods", nargs="+", choices=list(METHODS), default=list(METHODS))
+    parser.add_argument("--models", type=int, help="of each method; the budget's by default")
     given = parser.parse_args(argv)
 
     def run() -> None:
@@ -23,7 +24,9 @@ def main(argv: list[str] | None = None) -> int:
 
         runtime.set_up()
         out = given.out or Path("runs", f"study-{given.budget}")
-        print(run_study(BUDGETS[given.budget], given.data, out, given.sets, given.methods))
+        budget = BUDGETS[given.budget]
+        seeds = range(given.models or budget.models)
+        print(run_study(budget, given.data, out, given.sets, given.methods, seeds))
 
     return exit_status(run)
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from fetsgan_jax.config import default_config, departures_config, paper_config
+from fetsgan_jax.config import default_config, paper_config
 
 METHODS = {
     "autoregressive": "Teacher forcing",
@@ -29,6 +29,8 @@ DATA_SETS: dict[str, dict[str, Any]] = {
         "columns": "temp,rain_1h,clouds_all,traffic_volume",
     },
 }
+TIMEGAN_PHASES = 3
+FULL_TIMEGAN = {"steps": 0, "batch_size": 128}
 
 
 class Budget(NamedTuple):
@@ -37,39 +39,36 @@ class Budget(NamedTuple):
     draws: int  # sets of samples from each, each with judges of its own
     windows: int  # in a set
     judge_steps: int
-    departures: bool  # whether the FETSGAN variants take their authors' changes
-    settings: dict[str, Any]
+    settings: dict[str, Any]  # of the paper's methods; our default keeps its own
+    default_steps: int = 0  # 0 leaves them to the recipe
 
 
 BUDGETS = {
     "paper": Budget(
         "The paper's protocol: 1,000 epochs, three models a method, five sets of samples each.",
-        3,
-        5,
-        4096,
-        10_000,
-        False,
-        {},
+        models=3,
+        draws=5,
+        windows=4096,
+        judge_steps=10_000,
+        settings={},
     ),
     "cpu": Budget(
-        "Reduced from the paper's protocol: 2.5 minutes for every method, compilation included, "
-        "in place of 1,000 epochs; one model and two sets of 2,048 samples, in place of three and "
-        "five; judges of 300 steps. The FETSGAN variants take their authors' departures.",
-        1,
-        2,
-        2048,
-        300,
-        True,
-        {"train.minutes": 2.5},
+        "Reduced from the paper's protocol: 6,000 steps of 64 windows in place of 1,000 epochs, "
+        "and as many in each of TimeGAN's three phases. On stocks, 12,000 steps, and TimeGAN's "
+        "full schedule. Two sets of 2,048 samples from each model, and judges of 1,000 steps.",
+        models=3,
+        draws=2,
+        windows=2048,
+        judge_steps=1000,
+        settings={"train.batch_size": 64, "train.steps": 6000},
     ),
     "seconds": Budget(
         "A few steps of tiny networks, to try the command. The figures mean nothing.",
-        1,
-        1,
-        64,
-        2,
-        True,
-        {
+        models=1,
+        draws=1,
+        windows=64,
+        judge_steps=2,
+        settings={
             "train.steps": 6,
             "train.batch_size": 8,
             "train.log_every": 1,
@@ -78,22 +77,25 @@ BUDGETS = {
             "timegan.width": 4,
             "timegan.layers": 1,
         },
+        default_steps=6,
     ),
 }
 
 
 def config_for(budget: Budget, folder: Path, data_set: str, method: str, seed: int) -> ConfigDict:
-    departs = budget.departures and method.startswith("fetsgan")
-    config = (
-        default_config()
-        if method == "default"
-        else departures_config()
-        if departs
-        else paper_config()
-    )
+    """The settings of one run. `folder` holds the data sets."""
+    if method == "default":
+        config = default_config()
+        config.train.steps = budget.default_steps
+    else:
+        config = paper_config()
+        config.update_from_flattened_dict(budget.settings)
+        if method == "timegan":
+            config.train.steps *= TIMEGAN_PHASES
+        if data_set == "stocks" and budget is BUDGETS["cpu"]:  # short windows make cheap steps
+            config.train.update(FULL_TIMEGAN if method == "timegan" else {"steps": 12_000})
     config.update(method=method, seed=seed)
     config.data.update(DATA_SETS[data_set])
     if config.data.path:
         config.data.path = str(folder / config.data.path)
-    config.update_from_flattened_dict(budget.settings)
     return config

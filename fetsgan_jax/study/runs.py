@@ -9,78 +9,92 @@ import jax
 import pandas as pd
 from ml_collections import ConfigDict
 
-from fetsgan_jax.checking import real_windows
 from fetsgan_jax.data.sources import load_table
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.evaluation.published import paper_scores
 from fetsgan_jax.files import atomic
 from fetsgan_jax.fitting import fit_table
+from fetsgan_jax.model import Model
 from fetsgan_jax.study import figures
 from fetsgan_jax.study.plan import DATA_SETS, METHODS, Budget, config_for
+from fetsgan_jax.study.scores import real_scores, sample_scores
 from fetsgan_jax.study.tables import write_table
 
 SCORES = {
     "discriminative": "Discriminative",
+    "unseen": "On unseen stretches",
     "mae_1_step": "1 step",
     "mae_3_step": "3 steps",
     "mae_5_step": "5 steps",
 }
+FLOOR = "real"  # the folder of real data's own scores, beside those of the methods
 
 
-def run_study(budget: Budget, folder: Path, out: Path, sets: list[str], methods: list[str]) -> str:
-    """Gives the table as Markdown. It has every finished run in `out`."""
+def run_study(
+    budget: Budget, folder: Path, out: Path, sets: list[str], methods: list[str], seeds: range
+) -> str:
+    """Trains and scores what `out` lacks. Gives Table 1 as Markdown, of every run in `out`."""
     for name in sets:
         if "path" in DATA_SETS[name] and not (path := folder / DATA_SETS[name]["path"]).is_file():
             raise InputError(f"There is no {path}. Name its folder with --data, or choose --sets.")
-    for seed, name, method in itertools.product(range(budget.models), sets, methods):
-        if not (out / name / f"{method}-{seed}" / "scores.json").exists():
+    for seed, name, method in itertools.product(seeds, sets, methods):
+        config, workdir = config_for(budget, folder, name, method, seed), out / name
+        if not (workdir / f"{method}-{seed}" / "scores.json").exists():
             print(f"{METHODS[method]} on {name}, seed {seed}.", file=sys.stderr)
-            _run(
-                budget,
-                config_for(budget, folder, name, method, seed),
-                out / name / f"{method}-{seed}",
-            )
+            _run(budget, config, workdir / f"{method}-{seed}")
             jax.clear_caches()  # no program is needed twice
+        if not (workdir / f"{FLOOR}-0" / "scores.json").exists():
+            _score_real_data(budget, config, workdir / f"{FLOOR}-0")
     figures.draw(budget, folder, out)
     return tabulate(budget, out)
 
 
 def _run(budget: Budget, config: ConfigDict, workdir: Path) -> None:
     table = load_table(config)
-    model = fit_table(table, config, workdir)
-    model.save(workdir / "model", force=True)
-    real = real_windows(table.layout, table.rows, config.data.window, at_most=budget.windows)
+    if not (workdir / "model").exists():
+        fit_table(table, config, workdir).save(workdir / "model")
+    model = Model.load(workdir / "model")
+    facts = model.training | {"parameters": model.parameter_count}
     draws = [
-        paper_scores(real, model.windows(budget.windows, seed=draw), 1, budget.judge_steps, draw)
+        facts | sample_scores(table, model.windows(budget.windows, draw), budget.judge_steps, draw)
         for draw in range(budget.draws)
     ]
-    facts = model.training | {"parameters": model.parameter_count}
+    _write_scores(workdir, draws)
+
+
+def _score_real_data(budget: Budget, config: ConfigDict, workdir: Path) -> None:
+    table, window = load_table(config), config.data.window
+    draws = [
+        real_scores(table, window, budget.windows, budget.judge_steps, draw)
+        for draw in range(budget.draws * budget.models)
+    ]
+    _write_scores(workdir, draws)
+
+
+def _write_scores(workdir: Path, draws: list[dict]) -> None:
     with atomic(workdir / "scores.json") as file:
-        file.write(
-            json.dumps(
-                [facts | {name: float(x[0]) for name, x in draw.items()} for draw in draws]
-            ).encode()
-        )
+        file.write(json.dumps(draws).encode())
 
 
 def tabulate(budget: Budget, out: Path) -> str:
+    """Writes Table 1 of the finished runs in `out` as CSV, Markdown and LaTeX."""
+    labels = METHODS | {FLOOR: "Real against real"}
     draws = pd.DataFrame(
-        {"data": name, "method": label, **draw}
-        for name, (method, label) in itertools.product(DATA_SETS, METHODS.items())
+        {"data": name, "method": label, "run": path.parent.name, **draw}
+        for name, (method, label) in itertools.product(DATA_SETS, labels.items())
         for path in sorted((out / name).glob(f"{method}-*/scores.json"))
         for draw in json.loads(path.read_text())
     )
     groups = draws.groupby(["data", "method"], sort=False)
-    means, spreads = (
-        groups[[*SCORES, "parameters", "steps", "seconds"]].mean(),
-        groups[list(SCORES)].std(),
-    )
+    means = groups[[*SCORES, "parameters", "steps"]].mean()
+    means["models"] = groups["run"].nunique().where(means["steps"].notna())
+    spreads = groups[list(SCORES)].std()
     means.join(spreads.add_suffix("_std")).round(5).to_csv(out / "table1.csv")
     shown = pd.DataFrame(
         {label: means[name].map("{:.3f}".format) for name, label in SCORES.items()}
     )
-    shown["Discriminative"] += spreads["discriminative"].map(lambda x: f" ± {x:.3f}" * pd.notna(x))
-    for name in ("parameters", "steps", "seconds"):
-        shown[name.title()] = means[name].map("{:,.0f}".format)
+    for name in ("discriminative", "unseen"):
+        shown[SCORES[name]] += spreads[name].map(lambda x: f" ± {x:.3f}" if pd.notna(x) else "")
+    for name in ("parameters", "steps", "models"):
+        shown[name.title()] = means[name].map(lambda x: f"{x:,.0f}" if pd.notna(x) else "")
     shown = shown.rename_axis(["Data", "Method"]).reset_index()
     return write_table(shown, budget.about, out / "table1")

@@ -73,8 +73,9 @@ def test_the_study_writes_its_table_and_figures_and_resumes(tmp_path, capsys):
     assert main([*command, "rcgan", "fetsgan"]) == 0
     assert "RCGAN on" not in capsys.readouterr().err
     table = pd.read_csv(tmp_path / "table1.csv")
-    assert table.method.tolist() == ["RCGAN", "FETSGAN"]
-    assert table.discriminative.between(0, 0.5).all()
+    assert table.method.tolist() == ["RCGAN", "FETSGAN", "Real against real"]
+    # A forecaster of two steps knows nothing, and so errs by about a sine's mean size.
+    assert table.mae_1_step.between(0.2, 0.8).all()
     written = {path.name for path in tmp_path.iterdir()}
     assert {"table1.md", "table1.tex", "figure2.png", "figure3_sines.png", "figure4.png"} <= written
     assert main(["--budget=seconds", f"--data={tmp_path}", "--sets", "stocks"]) == 1

@@ -3,9 +3,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from fetsgan_jax.config import departures_config, paper_config
+from fetsgan_jax.config import authors_config, departures_config, paper_config
 from fetsgan_jax.data.table.understanding import understand
-from fetsgan_jax.methods.fetsgan import schedule
+from fetsgan_jax.methods.fetsgan import schedule, sudden_schedule
 from fetsgan_jax.model import Model
 from fetsgan_jax.training.step import gradients
 from tests.support import assert_same_tree, ragged_table, tiny_config, untrained
@@ -21,6 +21,19 @@ def set_up(config):
 def test_the_rate_falls_to_a_tenth_over_the_last_tenth():
     rates = [1e-3 * schedule(step, 1000) for step in (0, 900, 950, 1000)]
     np.testing.assert_allclose(rates, [1e-3, 1e-3, 1e-3 / 10**0.5, 1e-4], rtol=1e-5)
+
+
+def test_the_authors_rate_drops_tenfold_at_four_fifths():
+    np.testing.assert_allclose([sudden_schedule(s, 1000) for s in (0, 799, 800)], [1, 1, 0.1])
+
+
+def test_the_authors_losses_are_means_over_channels_and_have_no_half():
+    stage, params, batch = set_up(tiny_config(authors_config))
+    params = jax.tree.map(jnp.zeros_like, params)
+    params["generator"]["params"]["MLP_1"]["Dense_1"]["bias"] += 3  # which no tanh holds back
+    terms = stage.terms(params, batch._replace(values=0 * batch.values), KEYS)
+    assert terms["fat"].value == pytest.approx(9)
+    assert stage.updates[0].loss == {"fat": 10, "latent_fooling": 2, "feature_fooling": 2}
 
 
 def test_paper_sizes_and_epochs():
@@ -79,7 +92,7 @@ def test_objectives(method, objective, critics):
     assert len(groups) == 2 + critics
 
 
-@pytest.mark.parametrize("base", [paper_config, departures_config])
+@pytest.mark.parametrize("base", [paper_config, departures_config, authors_config])
 def test_padding_changes_nothing(base):
     stage, params, batch = set_up(tiny_config(base, **{"fetsgan.latent_critic_dropout": 0.1}))
     assert not batch.mask.all()
