@@ -7,7 +7,8 @@ from unittest import mock
 import numpy as np
 
 from fetsgan_jax import methods
-from fetsgan_jax.data import clock, columns, order, profile, warps
+from fetsgan_jax.data import clock, order, profile, warps
+from fetsgan_jax.data import column_codec as columns
 from fetsgan_jax.methods.base import Method, Update
 from fetsgan_jax.networks import whitening
 
@@ -58,7 +59,7 @@ WITHOUT: dict[str, Callable[[], contextlib.AbstractContextManager]] = {
     "whitening": lambda: _phases("whitening"),
     "first_rows": lambda: _phases("first rows"),
     "watching": lambda: _changed(
-        lambda m: m._replace(phases=tuple(p._replace(watch=None) for p in m.phases))
+        lambda m: m._replace(phases=tuple(p._replace(stopping=None) for p in m.phases))
     ),
     "order": lambda: mock.patch.object(
         columns, "link_columns", lambda t, v, _: order.link_columns(t, v, ())

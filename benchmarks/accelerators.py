@@ -14,8 +14,8 @@ import numpy as np
 
 from fetsgan_jax import runtime
 from fetsgan_jax.config import default_config
-from fetsgan_jax.data.table.understanding import understand
-from fetsgan_jax.fitting import prepare
+from fetsgan_jax.fitting.generator import GeneratorTask, prepare
+from fetsgan_jax.schema.table import read_table
 from fetsgan_jax.training.step import init_params, init_state, make_program
 
 PRECISIONS = {"float32": "highest", "bfloat16": "BF16_BF16_F32"}
@@ -27,8 +27,8 @@ def windows_per_second(method: str, batch: int, window: int, devices: list) -> f
     config, key = default_config(), jax.random.key(0)
     config.method, config.train.batch_size, config.data.window = method, batch, window
     rows = np.random.default_rng(0).normal(size=(20_000, 6))
-    model, corpus = prepare(understand(rows).series, config)
-    phase = model.method.phases[-1]._replace(steps=2**30, watch=None)
+    model, corpus = prepare(GeneratorTask(read_table(rows)).dataset, config)
+    phase = model.method.phases[-1]._replace(steps=2**30, stopping=None)
     state = init_state(phase, init_params(model.method, corpus, key))
     state, corpus = runtime.replicate((state, corpus), devices)
     program, rates, steps = make_program(phase, devices), [], 2

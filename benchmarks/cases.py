@@ -1,19 +1,20 @@
 """The benchmark data sets, and timed training on them."""
 
 import argparse
+import os
 import tempfile
 import time
 from pathlib import Path
 
 import jax
-from jax.experimental.compilation_cache import compilation_cache
 from ml_collections import ConfigDict
 
 from fetsgan_jax import runtime
+from fetsgan_jax.api import train_model
 from fetsgan_jax.config import default_config
-from fetsgan_jax.data.table.understanding import Table
-from fetsgan_jax.fitting import fit_table
+from fetsgan_jax.fitting.generator import GeneratorTask
 from fetsgan_jax.model import Model
+from fetsgan_jax.schema.table import Table
 
 SCRATCH = tempfile.TemporaryDirectory()
 ENERGY = {"path": "energydata_complete.csv.gz"}
@@ -54,8 +55,7 @@ def timed_fit(table: Table, config: ConfigDict, *, cold: bool = True) -> tuple[M
     """Seconds count the codec, checkpoints and, where `cold`, all compilation."""
     if cold:
         jax.clear_caches()
-        jax.config.update("jax_compilation_cache_dir", tempfile.mkdtemp(dir=SCRATCH.name))
-        compilation_cache.reset_cache()  # JAX reads the setting once
+        os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(dir=SCRATCH.name)
     start = time.perf_counter()
-    model = fit_table(table, config, Path(tempfile.mkdtemp(dir=SCRATCH.name)))
+    model = train_model(GeneratorTask(table), config, Path(tempfile.mkdtemp(dir=SCRATCH.name)))
     return model, time.perf_counter() - start

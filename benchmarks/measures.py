@@ -15,26 +15,25 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from fetsgan_jax import checking
-from fetsgan_jax.data.rhythm import to_times
 from fetsgan_jax.data.scaling import RangeCodec
-from fetsgan_jax.data.sources import sines
-from fetsgan_jax.data.table.finishing import to_array, to_matrix
-from fetsgan_jax.data.table.understanding import Table
-from fetsgan_jax.evaluation import judges
+from fetsgan_jax.evaluation import inputs, judges
 from fetsgan_jax.evaluation.published import repeated
+from fetsgan_jax.fitting.builtin import sines
 from fetsgan_jax.model import Model
+from fetsgan_jax.schema.output import to_array, to_matrix
+from fetsgan_jax.schema.table import Table
+from fetsgan_jax.schema.time_grid import to_times
 
 SAMPLES = 4096
 Scores = dict[str, float]
 
 
 def real_rows(table: Table) -> np.ndarray:
-    return to_matrix(table.layout, table.rows)
+    return to_matrix(table.schema, table.rows)
 
 
 def real_windows(table: Table, window: int, *, at_most: int) -> np.ndarray:
-    return checking.real_windows(table.layout, table.rows, window, at_most=at_most)
+    return inputs.real_windows(table.schema, table.rows, window, at_most=at_most)
 
 
 def discriminative(table: Table, samples: np.ndarray, repeats: int, paper_steps: int = 0) -> float:
@@ -52,9 +51,9 @@ def floor(table: Table, window: int, repeats: int, paper_steps: int = 0) -> floa
 def purged(table: Table, samples: np.ndarray, repeats: int, paper_steps: int) -> float:
     """The paper's score, tested on stretches of time that the judge has not seen."""
     window, scale = samples.shape[1], RangeCodec.spanning(real_rows(table))
-    tested = np.arange(len(table.rows.moments)) * 25 // len(table.rows.moments) % 5 == 2
+    tested = np.arange(len(table.rows.timestamps)) * 25 // len(table.rows.timestamps) % 5 == 2
     real = [
-        checking.real_windows(table.layout, table.rows.where(kept), window, at_most=count)
+        inputs.real_windows(table.schema, table.rows.where(kept), window, at_most=count)
         for kept, count in ((~tested, SAMPLES * 4 // 5), (tested, SAMPLES // 5))
     ]
     fake = np.split(samples, [len(real[0])])
@@ -71,7 +70,7 @@ def flawless(table: Table, model: Model, repeats: int, paper_steps: int) -> floa
 
     One series from `model`, as long as the real one, plays the data, and others play the samples.
     """
-    rows, window, count = len(table.rows.moments), model.synthesizer.window, 128
+    rows, window, count = len(table.rows.timestamps), model.synthesizer.window, 128
     paths = model.sample(1 + count, rows)[list(model.columns)].to_numpy(float)
     paths, rng = paths.reshape(1 + count, rows, -1), np.random.default_rng(0)
     data, samples = (
@@ -98,7 +97,7 @@ def window_scores(table: Table, samples: np.ndarray, judge: Path | None) -> Scor
         )
     }
     if judge:
-        times = pd.Series(to_times(table.rows.moments)) if table.layout.time else None
+        times = pd.Series(to_times(table.rows.timestamps)) if table.schema.time else None
         scores |= runpy.run_path(str(judge))["judge"](
             real_rows(table), samples.astype(float), times
         )
@@ -121,9 +120,11 @@ def long_run_scores(table: Table, model: Model) -> Scores:
         "long_level_corr": np.abs(np.corrcoef(np.vstack(paths).T) - np.corrcoef(real.T)).mean(),
         "seam_ratio": np.max(moves[:, window - 1 :: window].mean((0, 1)) / moves.mean((0, 1))),
     }
-    if table.layout.time:
-        ours = frame[names].groupby(frame[table.layout.time[0]].dt.hour).mean()
-        theirs = pd.DataFrame(real, columns=names).groupby(to_times(table.rows.moments).hour).mean()
+    if table.schema.time:
+        ours = frame[names].groupby(frame[table.schema.time[0]].dt.hour).mean()
+        theirs = (
+            pd.DataFrame(real, columns=names).groupby(to_times(table.rows.timestamps).hour).mean()
+        )
         column = (theirs.std() / real.std(0)).idxmax()  # the one with the strongest daily cycle
         scores["daily_cycle_corr"] = ours[column].corr(theirs[column])
     count = 6_000_000 // (window * real.shape[1])
@@ -191,14 +192,14 @@ def _random_convolutions(x: np.ndarray) -> np.ndarray:
 
 def class_scores(table: Table, test: Path, model: Model, seed: int) -> Scores:
     """Test accuracy of three classifiers trained on real and on synthetic series."""
-    layout, steps = table.layout, model.synthesizer.window
-    classes, both = layout.by_name["label"].labels, (table.rows, layout.read(test))
-    real, unseen = (_stretched(list(to_array(layout, rows)), steps) for rows in both)
+    schema, steps = table.schema, model.synthesizer.window
+    classes, both = schema.by_name["label"].labels, (table.rows, schema.read(test))
+    real, unseen = (_stretched(list(to_array(schema, rows)), steps) for rows in both)
     labels, test_labels = (np.array(classes)[r["label"][r.bounds[:-1]].astype(int)] for r in both)
     each = 1000 // len(classes)
     streams = (model.stream(each, given={"label": c}, seed=i) for i, c in enumerate(classes))
     fake = _stretched(
-        [x for s in streams for part in s.parts for x in to_array(layout, part.rows)], steps
+        [x for s in streams for part in s.parts for x in to_array(schema, part.rows)], steps
     )
     flat = FunctionTransformer(lambda x: x.reshape(len(x), -1))
     classifiers = {

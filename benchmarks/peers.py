@@ -20,8 +20,8 @@ from measures import SAMPLES, real_windows
 from scipy import stats
 
 from fetsgan_jax.config import departures_config
-from fetsgan_jax.data.sources import load_table
-from fetsgan_jax.data.table.understanding import Table
+from fetsgan_jax.fitting.builtin import load_table
+from fetsgan_jax.schema.table import Table
 
 BLOCK = 6
 Entry = tuple[str, float, np.ndarray]  # name, seconds, samples
@@ -57,7 +57,7 @@ def mostlyai(python: str, real: np.ndarray, seconds: float) -> tuple[float, np.n
 
 def entries(table: Table, options) -> Iterator[Entry]:
     config = cases.case_config(options.case, options.data)
-    real = real_windows(table, config.data.window, at_most=table.layout.rows)
+    real = real_windows(table, config.data.window, at_most=table.schema.rows)
     for steps in (600, 0):
         config.train.steps = steps
         model, budget = cases.timed_fit(table, config)

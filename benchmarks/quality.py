@@ -13,9 +13,9 @@ import measures
 import pandas as pd
 from ablations import WITHOUT
 
-from fetsgan_jax.data.sources import load_table
-from fetsgan_jax.data.table.understanding import Table
+from fetsgan_jax.fitting.builtin import load_table
 from fetsgan_jax.model import Model
+from fetsgan_jax.schema.table import Table
 
 GRU_JUDGED = {"stocks": 0, "energy28": 0, "energy6_long": 1000}  # steps of the paper's judge
 

@@ -38,19 +38,19 @@ def jax_contender(window: int, batch: int) -> Contender:
 
     from fetsgan_jax import runtime
     from fetsgan_jax.config import paper_config
-    from fetsgan_jax.data.table.understanding import understand
-    from fetsgan_jax.fitting import prepare
+    from fetsgan_jax.fitting.generator import GeneratorTask, prepare
     from fetsgan_jax.model import Model
+    from fetsgan_jax.schema.table import read_table
     from fetsgan_jax.training.step import init_params, init_state, make_program
 
     runtime.set_up()
     jax.config.update("jax_enable_compilation_cache", False)
     config, devices, key = paper_config(), jax.local_devices(), jax.random.key(0)
     config.data.window, config.train.batch_size = window, batch
-    table = understand(ROWS)
-    model, corpus = prepare(table.series, config)
+    table = read_table(ROWS)
+    model, corpus = prepare(GeneratorTask(table).dataset, config)
     model = model.with_params(init_params(model.method, corpus, key))
-    (phase,), sampler = model.method.phases, Model(table.layout, model)
+    (phase,), sampler = model.method.phases, Model(table.schema, model)
     phase = phase._replace(steps=2**30)
     program = make_program(phase, devices)
     state, corpus = runtime.replicate((init_state(phase, model.params), corpus), devices)

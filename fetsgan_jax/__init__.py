@@ -9,6 +9,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from fetsgan_jax import augment
+from fetsgan_jax.io.files import as_path
 
 if TYPE_CHECKING:
     from fetsgan_jax.augment.augmenter import Augmenter
@@ -20,11 +21,11 @@ __all__ = ["augment", "evaluate", "fit", "inspect", "load"]
 
 def inspect(data: Any, **options: Any) -> dict[str, Any]:
     """How the data is read: its rows, time, columns and rules."""
-    from fetsgan_jax.data.options import Options
-    from fetsgan_jax.data.table.description import describe
-    from fetsgan_jax.data.table.understanding import understand
+    from fetsgan_jax.io.options import Options
+    from fetsgan_jax.schema.description import describe
+    from fetsgan_jax.schema.table import read_table
 
-    return describe(understand(data, Options.of(options)))
+    return describe(read_table(data, Options.of(options)))
 
 
 def fit(
@@ -43,24 +44,24 @@ def fit(
 ) -> "Model":
     """Trains a model. With a `workdir` for its checkpoints, the same call again resumes."""
     began = monotonic()
-    from fetsgan_jax import workflow
-    from fetsgan_jax.data.options import Options
-    from fetsgan_jax.data.table.understanding import understand
+    from fetsgan_jax import api
+    from fetsgan_jax.config import user_config
+    from fetsgan_jax.fitting.generator import GeneratorTask
+    from fetsgan_jax.io.options import Options
+    from fetsgan_jax.schema.table import read_table
 
-    config = workflow.user_config(window, minutes, steps, seed)
-    table = understand(data, Options.of({"time": time, "id": id, "static": static} | options))
-    with workflow.in_python(config, workdir, verbose) as (folder, say):
-        return workflow.fit_and_check(table, config, folder, began, say)
+    config = user_config(window, minutes, steps, seed)
+    table = read_table(data, Options.of({"time": time, "id": id, "static": static} | options))
+    return api.fit_in_python(GeneratorTask(table), config, workdir, began, verbose)
 
 
 def load(path: str | Path) -> "Model | Augmenter":
     """Opens what a `fit` command, `save` or an experiment wrote."""
-    from fetsgan_jax import runtime, storage
     from fetsgan_jax.augment.augmenter import Augmenter
     from fetsgan_jax.model import Model
+    from fetsgan_jax.storage import loading
 
-    runtime.set_up()
-    return (Augmenter if "kind" in storage.read_description(Path(path)) else Model).load(path)
+    return loading.load(as_path(path), {"generator": Model, "augmenter": Augmenter})
 
 
 def evaluate(
@@ -71,8 +72,8 @@ def evaluate(
     `published` adds the paper's scores and the common protocol's, which take a minute or so.
     """
     from fetsgan_jax import runtime
-    from fetsgan_jax.checking import check_data
-    from fetsgan_jax.data.options import Options
+    from fetsgan_jax.evaluation.inputs import check_data
+    from fetsgan_jax.io.options import Options
 
-    runtime.set_up()
-    return check_data(real, synthetic, holdout, Options.of(options), published)
+    with runtime.own_settings():
+        return check_data(real, synthetic, holdout, Options.of(options), published)

@@ -4,10 +4,11 @@ They live in the package so that a config file loads from any directory.
 """
 
 import math
+import numbers
 
 from ml_collections import ConfigDict
 
-from fetsgan_jax.errors import InputError
+from fetsgan_jax.errors import InputError, require_type
 
 
 def default_config() -> ConfigDict:
@@ -22,6 +23,9 @@ def default_config() -> ConfigDict:
                 "columns": "",
                 "time": "",
                 "id": "",
+                "panel": "",
+                "across": False,
+                "public": "",
                 "static": "",
                 "categories": "",
                 "missing": "",
@@ -71,8 +75,18 @@ def default_config() -> ConfigDict:
                 "encoder_head_layers": 0,
                 "sudden_decay": False,
             },
+            "rcgan": {"noise_size": 5},
+            "shapes": {"width": 192, "latent_size": 8, "prior_width": 64, "prior_knots": 12},
             "timegan": {"width": 24, "layers": 3, "iterations": 10_000},
-            "augment": {"channels": 3, "label": "", "epochs": 15},
+            "augment": {
+                "channels": 3,
+                "label": "",
+                "epochs": 15,
+                "width": 128,
+                "noise_size": 16,
+                "rank": 6,
+                "paper_width": 256,
+            },
             "evaluation": {"samples": 4096, "repeats": 2, "judge_steps": 500, "show_real": False},
         }
     ).lock()
@@ -151,6 +165,7 @@ FREE_ON_RESUME = (
     "train.progress",
     "train.checkpoint_seconds",
 )
+HOLDOUT = 0.06  # the share of the data that `fit` keeps for its closing check
 MAX_CHANNELS = 256
 MAY_BE_ZERO = (
     "seed",
@@ -188,8 +203,34 @@ def identity(fingerprint: str, config: ConfigDict) -> dict[str, object]:
 
 
 def check_seed(seed: int) -> None:
+    require_type("The seed", seed, numbers.Integral, "a whole number")
     if not 0 <= seed < 2**32:
         raise InputError(f"The seed is {seed}. Choose one from 0 to 2**32 - 1.")
+
+
+def user_config(
+    window: int | None,
+    minutes: float | None,
+    steps: int | None,
+    seed: int,
+    channels: int | None = None,
+) -> ConfigDict:
+    """The settings of `fit`, from its options. With `channels`, those of `augment fit`."""
+    require_type("minutes", minutes, numbers.Real | None, "a number")
+    for name, value in {"steps": steps, "window": window, "channels": channels}.items():
+        require_type(name, value, numbers.Integral | None, "a whole number")
+    for name, size, above in (("minutes", minutes, 0), ("steps", steps, 0), ("window", window, 1)):
+        if size is not None and not size > above:
+            raise InputError(f"{name} is {size}. Give more than {above}, or leave it out.")
+    check_seed(seed)
+    config = default_config()
+    if channels is not None:
+        config.method, config.augment.channels = "augment", int(channels)
+    config.seed = int(seed)
+    config.data.update(window=int(window or 0), holdout=HOLDOUT)
+    config.train.update(minutes=float(minutes or 0), steps=int(steps or 0))
+    check(config)
+    return config
 
 
 def check(config: ConfigDict) -> None:

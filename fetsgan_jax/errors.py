@@ -3,6 +3,7 @@
 import errno
 import sys
 from collections.abc import Callable
+from typing import Any
 
 
 class FetsganError(Exception):
@@ -15,6 +16,12 @@ class InputError(FetsganError, ValueError):
 
 class DivergedError(FetsganError, ArithmeticError):
     """Training produced a loss or a weight that is not usable."""
+
+
+def require_type(name: str, value: object, kind: Any, wanted: str) -> None:
+    """Raises an `InputError` unless the argument called `name` is an instance of `kind`."""
+    if not isinstance(value, kind):
+        raise InputError(f"{name} is {value!r:.60}, of type {type(value).__name__}. Give {wanted}.")
 
 
 def exit_status(command: Callable[[], None]) -> int:

@@ -39,10 +39,7 @@ def main(argv: list[str]) -> int:
 
     def run() -> None:
         config, workdir = parse(argv)
-        from fetsgan_jax import runtime
-
-        runtime.set_up()
-        from fetsgan_jax.experiment import run_experiment
+        from fetsgan_jax.api import run_experiment
 
         print(json.dumps(run_experiment(config, workdir.expanduser()), indent=1))
 

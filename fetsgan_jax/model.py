@@ -1,4 +1,4 @@
-"""A fitted thing: a table's layout and the networks that fill it."""
+"""A fitted thing: a table's schema and the networks that fill it."""
 
 import dataclasses
 import operator
@@ -10,20 +10,21 @@ import jax
 import numpy as np
 import pandas as pd
 
-from fetsgan_jax import storage
 from fetsgan_jax.config import check_seed
-from fetsgan_jax.data.table import writing
-from fetsgan_jax.data.table.finishing import (
-    Part,
-    check_reach,
-    finish,
-    to_array,
-    to_frame,
-)
-from fetsgan_jax.data.table.layout import Layout
+from fetsgan_jax.data.decoding import finish
+from fetsgan_jax.data.variables import given_attributes, to_dataset
 from fetsgan_jax.errors import InputError
+from fetsgan_jax.io.files import as_path
+from fetsgan_jax.io.objects import restored
+from fetsgan_jax.io.writing import check_target
+from fetsgan_jax.runtime import own_settings
 from fetsgan_jax.sampling import latent, pieces, plans
 from fetsgan_jax.sampling.synthesizer import Synthesizer
+from fetsgan_jax.schema import output
+from fetsgan_jax.schema.output import Part, check_reach, to_array, to_frame
+from fetsgan_jax.schema.schema import Schema
+from fetsgan_jax.storage import folder
+from fetsgan_jax.storage.records import from_record, to_record
 
 MAX_SERIES = 10**7
 Given = Mapping[str, Any] | None
@@ -41,16 +42,17 @@ class Stream(NamedTuple):
 class Model:
     """Results are the kind of object that was fitted: a DataFrame for any table, else an array."""
 
-    layout: Layout
+    schema: Schema
     synthesizer: Synthesizer
     training: dict[str, Any] = dataclasses.field(default_factory=dict)  # its steps and seconds
 
     @property
     def columns(self) -> tuple[str, ...]:
         """What the last axis of an array holds."""
-        return tuple(self.layout.measures)
+        return tuple(self.schema.measures)
 
     @property
+    @own_settings()
     def latent_size(self) -> int:
         return self.synthesizer.latent_size
 
@@ -58,6 +60,7 @@ class Model:
     def parameter_count(self) -> int:
         return sum(leaf.size for leaf in jax.tree.leaves(self.synthesizer.params))
 
+    @own_settings()
     def sample(
         self,
         count: int | None = None,
@@ -78,7 +81,7 @@ class Model:
             count, length, given=given, after=after, like=like, start=start, seed=seed
         )
         found = self._gathered(stream.parts, stream.longest)
-        dimensions = self.layout.form.dimensions
+        dimensions = self.schema.form.dimensions
         if count is None and stream.series == 1 and dimensions in (1, 2):
             return found[0] if dimensions == 2 else found[0, :, 0]
         return found
@@ -95,47 +98,50 @@ class Model:
         seed: int = 0,
     ) -> Stream:
         """As `sample`, in bounded memory."""
-        s, layout, rng = self.synthesizer, self.layout, _generator(seed)
+        s, schema, rng = self.synthesizer, self.schema, _generator(seed)
         count, length = _size("count", count, MAX_SERIES), _size("length", length, 2**31)
         if like is not None:
             if length or given or after is not None or start is not None:
                 raise InputError("--like sets the length, times and static values. Give it alone.")
-            series = layout.to_series(layout.read(like))
+            series = to_dataset(schema, schema.read(like))
             count = count or len(series.lengths)
-            parts = finish(layout, latent.near(s, series, count, seed, rng))
+            parts = finish(schema, latent.near(s, series, count, seed, rng))
             return Stream(count, int(series.lengths[:count].max()), parts)
         if not length and not s.entities:
-            length = layout.rows if s.method.context else s.window
-            count = count or (None if s.method.context else max(layout.rows // s.window, 1))
+            length = schema.rows if s.method.context else s.window
+            count = count or (None if s.method.context else max(schema.rows // s.window, 1))
         if after is None:
             rows, fixed = None, self._attributes(given)
             plan = plans.fresh(s, count or s.entities or 1, length, fixed, start, rng)
         elif given:
             raise InputError("With --after, static values come from that data. Leave out --given.")
         else:
-            rows = layout.read(after)
-            if start is None and layout.time and not set(layout.time) <= set(rows.values):
+            rows = schema.read(after)
+            if start is None and schema.time and not set(schema.time) <= set(rows.values):
                 raise InputError("The rows to continue have no times. Give the next as `start`.")
-            series = layout.to_series(rows)
+            series = to_dataset(schema, rows)
             plan = plans.continuing(s, series, count or len(series.lengths), length, start, rng)
         longest = int((plan.stop - plan.done).max())
-        check_reach(layout, s.clock.latest(plan.ticks, longest))
+        check_reach(schema, s.clock.latest(plan.ticks, longest))
         return Stream(
-            len(plan.numbers), longest, finish(layout, pieces.carry_out(s, plan, seed, rng), rows)
+            len(plan.numbers), longest, finish(schema, pieces.carry_out(s, plan, seed, rng), rows)
         )
 
+    @own_settings()
     def write(self, path: str | Path, *arguments: Any, force: bool = False, **options: Any) -> int:
         """Writes `sample(...)` as CSV, TSV, Parquet or `.npy`, as it is made. Gives its rows."""
         inputs = [options.get(name) for name in ("after", "like")]
-        writing.check_target(Path(path), force, inputs)
-        return writing.write(Path(path), self.layout, *self.stream(*arguments, **options))
+        check_target(as_path(path), force, inputs)
+        return output.write(as_path(path), self.schema, *self.stream(*arguments, **options))
 
+    @own_settings()
     def windows(self, count: int, seed: int = 0) -> np.ndarray:
         """Independent windows such as training saw, [count, steps, columns], padded with NaN."""
         s, rng = self.synthesizer, _generator(seed)
-        parts = finish(self.layout, pieces.carry_out(s, plans.windows(s, count, rng), seed, rng))
-        return np.concatenate([to_array(self.layout, part.rows, s.window) for part in parts])
+        parts = finish(self.schema, pieces.carry_out(s, plans.windows(s, count, rng), seed, rng))
+        return np.concatenate([to_array(self.schema, part.rows, s.window) for part in parts])
 
+    @own_settings()
     def encode(
         self, data: Any, *, given: Given = None, start: Any = None, seed: int = 0
     ) -> np.ndarray:
@@ -143,20 +149,22 @@ class Model:
 
         `given` and `start` say what an array cannot.
         """
-        s, series = self.synthesizer, self.layout.to_series(self.layout.read(data))
+        s, series = self.synthesizer, to_dataset(self.schema, self.schema.read(data))
         if given:
             static = s.population.draw(
                 len(series.lengths), _generator(seed), self._attributes(given)
             )
             series = dataclasses.replace(series, static=static[:, : series.static.shape[1]])
         if start is not None:
-            ticks = s.clock.rhythm.ticks(series.moments)
+            ticks = s.clock.time_grid.ticks(series.timestamps)
             shifts = s.clock.tick_of(start) - ticks[series.bounds[:-1]]
             series = dataclasses.replace(
-                series, moments=s.clock.rhythm.moments(ticks + shifts.repeat(series.lengths))
+                series,
+                timestamps=s.clock.time_grid.timestamps(ticks + shifts.repeat(series.lengths)),
             )
         return latent.encode(s, series, seed)
 
+    @own_settings()
     def decode(
         self, z: Any, length: Any = None, *, given: Given = None, start: Any = None, seed: int = 0
     ) -> Any:
@@ -167,38 +175,27 @@ class Model:
             raise InputError("Give one code or more, and lengths of 1 or more.")
         plan = plans.fresh(s, len(codes), lengths, self._attributes(given), start, rng)
         if start is None:
-            plan = plan._replace(ticks=0 * plan.ticks + self.layout.first_tick)
+            plan = plan._replace(ticks=0 * plan.ticks + self.schema.first_tick)
         return self._gathered(
-            finish(self.layout, latent.decode(s, codes, plan, seed, rng)), lengths.max()
+            finish(self.schema, latent.decode(s, codes, plan, seed, rng)), lengths.max()
         )
 
     def save(self, path: str | Path, *, force: bool = False) -> None:
         """Writes a directory, which holds no training rows and can be moved."""
-        storage.check_model_target(Path(path), force)
-        description = self.synthesizer.describe() | {
-            "layout": self.layout.to_dict(),
-            "training": self.training,
-        }
-        storage.write_stored(Path(path), description, self.synthesizer.params)
+        folder.check_model_target(as_path(path), force)
+        description = {"kind": "generator", "schema": to_record(self.schema)}
+        description |= self.synthesizer.describe() | {"training": self.training}
+        folder.write_stored(as_path(path), description, self.synthesizer.params, replace=force)
 
     @classmethod
-    def load(cls, path: str | Path) -> "Model":
-        """Opens a directory that `save` wrote. It runs no code from it."""
-        stored = storage.read_description(Path(path))
-        if "kind" in stored:
-            raise InputError(f"{path} adds channels to series. Use `fetsgan augment apply`.")
-        try:
-            layout, s = Layout.from_dict(stored["layout"]), Synthesizer.from_description(stored)
-        except (KeyError, TypeError) as error:
-            raise InputError(f"{path} is not a model. Name the folder that `fit` wrote.") from error
-        return cls(
-            layout,
-            s.with_params(storage.read_arrays(Path(path), s.param_shapes())),
-            stored["training"],
-        )
+    def from_stored(cls, path: Path, stored: dict[str, Any]) -> "Model":
+        """The model in the folder at `path`, whose description is `stored`."""
+        s = Synthesizer.from_description(stored)
+        params = folder.read_arrays(path, stored, s.param_shapes())
+        return cls(from_record(stored["schema"], Schema), s.with_params(params), stored["training"])
 
     def _attributes(self, given: Given) -> dict[int, np.ndarray]:
-        fixed, population = self.layout.given_attributes(given or {}), self.synthesizer.population
+        fixed, population = given_attributes(self.schema, given or {}), self.synthesizer.population
         for index, values in fixed.items():
             levels, (low, high) = population.attributes[index].levels, population.span(index)
             if not (
@@ -209,14 +206,12 @@ class Model:
         return fixed
 
     def _gathered(self, parts: Iterable[Part], longest: int) -> Any:
-        form = self.layout.form
+        form = self.schema.form
         if form.dimensions:
-            blocks = list(writing.padded_rows(self.layout, parts, longest))
+            blocks = list(output.padded_rows(self.schema, parts, longest))
             return np.concatenate(blocks).reshape(-1, longest, len(self.columns))
-        frame = pd.concat((to_frame(self.layout, part) for part in parts), ignore_index=True)
-        if levels := {name: level for name, level in form.index.items() if name in frame}:
-            frame = frame.set_index(list(levels)).rename_axis(list(levels.values()))
-        return frame.rename(columns=form.labels)
+        frame = pd.concat((to_frame(self.schema, part) for part in parts), ignore_index=True)
+        return restored(frame, form)
 
 
 def _size(name: str, value: Any, most: int) -> int | None:

@@ -10,8 +10,8 @@ os.environ["XLA_FLAGS"] = " ".join(FLAGS)
 # One cache for the test run, its workers and their subprocesses, and not the user's.
 CACHE = tempfile.TemporaryDirectory()
 if "PYTEST_XDIST_WORKER" not in os.environ:
-    os.environ["JAX_COMPILATION_CACHE_DIR"] = CACHE.name
-os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
+    os.environ["XDG_CACHE_HOME"] = CACHE.name
+os.environ.pop("JAX_COMPILATION_CACHE_DIR", None)
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from fetsgan_jax.api import train_model
 from fetsgan_jax.config import default_config, multichannel_config, paper_config
-from fetsgan_jax.data.options import Options
-from fetsgan_jax.data.series import Series, Variable
+from fetsgan_jax.data.dataset import Dataset, Variable
 from fetsgan_jax.data.stacks import Stacks
-from fetsgan_jax.data.table.understanding import understand
-from fetsgan_jax.fitting import fit_table, prepare
-from fetsgan_jax.methods.multichannel import AUGMENTERS
+from fetsgan_jax.fitting.generator import GeneratorTask, prepare
+from fetsgan_jax.io.options import Options
+from fetsgan_jax.methods import METHODS
+from fetsgan_jax.schema.table import read_table
 from fetsgan_jax.training import loop, programs
 from fetsgan_jax.training.step import init_params
 
@@ -41,20 +42,24 @@ def ragged_table(count=24, seed=0):
     rng = np.random.default_rng(seed)
     who = np.arange(count).repeat(rng.integers(2, 7, count))
     frame = pd.DataFrame(rng.normal(size=(len(who), 2)), columns=["x", "y"])
-    return understand(frame.assign(who=who, site=np.array(["A", "B"])[who % 2]), Options(id="who"))
+    return read_table(frame.assign(who=who, site=np.array(["A", "B"])[who % 2]), Options(id="who"))
+
+
+def fit_table(table, config, workdir):
+    return train_model(GeneratorTask(table), config, workdir)
 
 
 def untrained(table, config):
-    synthesizer, corpus = prepare(table.series, config)
+    synthesizer, corpus = prepare(GeneratorTask(table).dataset, config)
     params = init_params(synthesizer.method, corpus, jax.random.key(0))
     return synthesizer.with_params(params), jax.device_put(corpus)
 
 
 def untrained_augmenter(method, channels=3, steps=16):
-    config, entry = multichannel_config(), AUGMENTERS[method]
+    config, entry = multichannel_config(), METHODS[method]
     config.method, config.augment.channels = method, channels
     values = np.random.default_rng(0).random((24, steps))
-    scale, groups = entry.scale.fit(values, np.arange(24) % 2)
+    scale, groups = entry.codec.fit(values, np.arange(24) % 2)
     stacks = Stacks.of(values.astype(np.float32), groups, entry.stacked or channels)
     return entry.build(config, scale, 24, steps), jax.device_put(stacks)
 
@@ -63,7 +68,7 @@ def bare_series(values, bounds=None, **facts):
     """Without the rules and the cleaning that a table would get."""
     bounds = np.array([0, len(values)] if bounds is None else bounds)
     static, variables = np.zeros((len(bounds) - 1, 0)), (Variable(),) * values.shape[1]
-    return Series(values, bounds, np.arange(float(len(values))), static, variables, **facts)
+    return Dataset(values, bounds, np.arange(float(len(values))), static, variables, **facts)
 
 
 def correlated(rows=3000, seed=0):

@@ -12,14 +12,22 @@ import pandas as pd
 import pytest
 
 import fetsgan_jax
-from fetsgan_jax.data.options import Options
-from fetsgan_jax.data.table.understanding import understand
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.fitting import fit_table, prepare
+from fetsgan_jax.fitting.generator import GeneratorTask, prepare
+from fetsgan_jax.io.options import Options
 from fetsgan_jax.model import Model
 from fetsgan_jax.sampling import activity, pieces
+from fetsgan_jax.schema.table import read_table
 from fetsgan_jax.training import loop, programs
-from tests.support import patients, prices, ragged_table, recipe_config, tiny_config, untrained
+from tests.support import (
+    fit_table,
+    patients,
+    prices,
+    ragged_table,
+    recipe_config,
+    tiny_config,
+    untrained,
+)
 
 HOURS = np.arange(4000)
 
@@ -45,7 +53,7 @@ def optimised():
 
 def fitted(data, folder, **options):
     config = recipe_config(**{"train.steps": 900, "train.batch_size": 32, "data.window": 0})
-    return fit_table(understand(data, Options.of(options)), config, folder)
+    return fit_table(read_table(data, Options.of(options)), config, folder)
 
 
 @pytest.fixture(scope="module")
@@ -82,8 +90,8 @@ def test_a_long_series_keeps_its_range_cycle_and_zeros_with_no_seams(model, coun
         days.mean(0), 10 + 5 * np.sin(2 * np.pi * np.arange(24) / 24), atol=0.7
     )
     left = (days - days.mean(0)).reshape(count, -1)
-    surprise = np.diff(left, prepend=0)[:, 24:].reshape(-1, 24).std(0)
-    assert surprise[0] < 1.2 * np.median(surprise)
+    nll = np.diff(left, prepend=0)[:, 24:].reshape(-1, 24).std(0)
+    assert nll[0] < 1.2 * np.median(nll)
     # No stretch repeats another, at any distance.
     echoes = np.fft.irfft(np.abs(np.fft.rfft(left[0])) ** 2) / np.sum(left[0] ** 2)
     assert echoes[100 : length // 2].max() < 0.25
@@ -98,7 +106,7 @@ def test_a_calm_model_is_made_to_move_as_the_real_series_does_early_and_late(pri
 
     s = price_model.synthesizer
     calm = s.with_params(s.params | {"gain": np.full((2, 5), -0.18, np.float32)})
-    corpus = prepare(understand(prices()).series, s.config)[1]
+    corpus = prepare(GeneratorTask(read_table(prices())).dataset, s.config)[1]
     before, after = shortfalls(calm), shortfalls(activity.matched(calm, corpus))
     assert (before > 0.06).all()
     assert (np.abs(after) < before / 2).all()
@@ -113,10 +121,10 @@ def test_first_rows_are_not_learned_by_heart(tmp_path):
         return np.median(np.linalg.norm(x[:, None, 0] - noise(0)[:, 0], axis=-1).min(1))
 
     config = recipe_config(**{"data.window": 0})
-    s, corpus = prepare(understand(noise(0)).series, config)
+    s, corpus = prepare(GeneratorTask(read_table(noise(0))).dataset, config)
     first = s.method._replace(phases=s.method.phases[:1])
     trained = s.with_params(loop.train(first, corpus, config, tmp_path, {}).params)
-    found = Model(understand(noise(0)).layout, trained).sample(200)
+    found = Model(read_table(noise(0)).schema, trained).sample(200)
     assert nearest(found) / nearest(noise(1)) == pytest.approx(1, abs=0.2)
 
 
@@ -219,14 +227,14 @@ def test_files_hold_what_sample_gives_and_a_formula_stays_text(clinic, tmp_path)
     )
     assert text.pop("note").tolist() == wanted.pop("note").replace("=1+1", "'=1+1").tolist()
     pd.testing.assert_frame_equal(text, wanted, check_dtype=False)
-    assert not np.isnan(clinic.layout.read(tmp_path / "a.csv")["note"]).any()
+    assert not np.isnan(clinic.schema.read(tmp_path / "a.csv")["note"]).any()
 
 
 def test_a_saved_model_holds_no_id_name_or_rare_label(clinic, tmp_path):
     clinic.save(tmp_path / "m")
     stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert not any(x.encode() in stored for x in ("P0007", "Person", "rare disease", tmp_path.name))
-    pd.testing.assert_frame_equal(Model.load(tmp_path / "m").sample(20), clinic.sample(20))
+    pd.testing.assert_frame_equal(fetsgan_jax.load(tmp_path / "m").sample(20), clinic.sample(20))
 
 
 def test_a_moved_model_gives_the_same_samples_in_a_new_process(
@@ -266,7 +274,7 @@ def test_shapes_keep_their_class_and_their_distance_from_the_training_series(tmp
     frame = pd.DataFrame({"x": bumps(0).ravel(), "who": np.arange(40).repeat(40)})
     frame["side"] = np.where(frame.who % 2, "right", "left")
     config = recipe_config(**{"data.window": 0, "train.steps": 1200})
-    model = fit_table(understand(frame, Options(id="who")), config, tmp_path)
+    model = fit_table(read_table(frame, Options(id="who")), config, tmp_path)
     assert model.synthesizer.method.phases[0].name == "autoencoder"
     left, right = (
         model.sample(200, given={"side": s}).x.to_numpy().reshape(-1, 40) for s in ("left", "right")
@@ -281,15 +289,19 @@ def test_shapes_keep_their_class_and_their_distance_from_the_training_series(tmp
 def test_noise_that_columns_share_is_no_shape():
     rng = np.random.default_rng(0)
     walks = (rng.normal(size=(300, 20, 1)) + rng.normal(0, 0.7, (300, 20, 5))).cumsum(1)
-    model, _ = prepare(understand(walks).series, recipe_config(**{"data.window": 0}))
+    model, _ = prepare(
+        GeneratorTask(read_table(walks)).dataset, recipe_config(**{"data.window": 0})
+    )
     assert model.method.phases[1].name == "whitening"
 
 
 def test_lengths_and_static_values_follow_the_data():
     table = ragged_table(200)
-    model = Model(table.layout, untrained(table, tiny_config())[0])
+    model = Model(table.schema, untrained(table, tiny_config())[0])
     lengths = model.sample(2000, given={"site": "B"}).groupby("who").size()
-    assert lengths.mean() == pytest.approx(table.series.lengths[1::2].mean(), abs=0.1)
+    assert lengths.mean() == pytest.approx(
+        GeneratorTask(table).dataset.lengths[1::2].mean(), abs=0.1
+    )
     with pytest.raises(InputError, match="cannot continue"):
         model.sample(1, after=model.sample(1))
 
@@ -298,5 +310,5 @@ def test_entities_of_one_two_and_thirty_rows_are_all_used():
     frame = pd.DataFrame(
         {"who": [1] + [2] * 2 + [3] * 30, "x": np.random.default_rng(0).random(33)}
     )
-    corpus = untrained(understand(frame, Options(id="who")), tiny_config(**{"data.window": 0}))[1]
+    corpus = untrained(read_table(frame, Options(id="who")), tiny_config(**{"data.window": 0}))[1]
     assert set(corpus.runs.tolist()) == {0, 1, 2}

@@ -4,6 +4,8 @@ from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
+from fetsgan_jax.io.files import as_path
+
 if TYPE_CHECKING:
     from fetsgan_jax.augment.augmenter import Augmenter
 
@@ -24,19 +26,21 @@ def fit(
 ) -> "Augmenter":
     """`data` is a path, a DataFrame or [series, steps]. `labels` are classes, or their column."""
     began = monotonic()
-    from fetsgan_jax import workflow
-    from fetsgan_jax.augment.workflow import fit_and_check, read
+    from fetsgan_jax import api
+    from fetsgan_jax.config import user_config
+    from fetsgan_jax.fitting.augmenter import AugmenterTask
 
-    config = workflow.user_config(None, minutes, steps, seed, channels)
-    found, reading = read(data, options.pop("label", labels), options)
-    with workflow.in_python(config, workdir, verbose) as (folder, say):
-        return fit_and_check(found, reading, config, folder, began, say)
+    config = user_config(None, minutes, steps, seed, channels)
+    task = AugmenterTask.read(data, options.pop("label", labels), options, config.data.holdout)
+    return api.fit_in_python(task, config, workdir, began, verbose)
 
 
 def apply(model: "Augmenter | str | Path", data: Any, **options: Any) -> Any:
     """[series, steps, channels], from an augmenter or its folder."""
-    from fetsgan_jax import runtime
     from fetsgan_jax.augment.augmenter import Augmenter
+    from fetsgan_jax.storage.loading import load
 
-    runtime.set_up()
-    return (model if isinstance(model, Augmenter) else Augmenter.load(model)).apply(data, **options)
+    found = (
+        model if isinstance(model, Augmenter) else load(as_path(model), {"augmenter": Augmenter})
+    )
+    return found.apply(data, **options)

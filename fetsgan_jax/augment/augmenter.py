@@ -1,39 +1,36 @@
 """A fitted thing that gives one-channel series more channels."""
 
-import copy
 import dataclasses
 import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
 
-from fetsgan_jax import storage
-from fetsgan_jax.config import check, check_seed, default_config, identity
+from fetsgan_jax.config import check_seed
 from fetsgan_jax.data.instances import Instances, read_instances
-from fetsgan_jax.data.options import Options
-from fetsgan_jax.data.reading.source import names_its_columns
+from fetsgan_jax.data.stack_scales import Kinds, OwnRange
 from fetsgan_jax.data.stacks import Stacks
-from fetsgan_jax.data.table import writing
-from fetsgan_jax.errors import InputError
+from fetsgan_jax.io import writing
+from fetsgan_jax.io.files import as_path
+from fetsgan_jax.io.options import Options
+from fetsgan_jax.io.source import names_its_columns
+from fetsgan_jax.methods import find_method
 from fetsgan_jax.methods.base import Method, Params
-from fetsgan_jax.methods.multichannel import AUGMENTERS, Scale
+from fetsgan_jax.runtime import own_settings
 from fetsgan_jax.sampling.blocks import USUAL_BLOCK, Frame, compile_blocks, on_values
-from fetsgan_jax.training.loop import train
+from fetsgan_jax.storage import folder
+from fetsgan_jax.storage.records import config_record, from_record, stored_config, to_record
 from fetsgan_jax.training.step import param_shapes
-
-KIND = "augmenter"
-MAX_CLASSES = 1000
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Augmenter:
     config: ConfigDict
-    scale: Scale
+    scale: Kinds | OwnRange
     shape: list[int]  # how many series it was fitted on, and their steps
     reading: dict[str, Any]  # the options that they were read with
     params: Params = dataclasses.field(default_factory=dict)
@@ -41,7 +38,7 @@ class Augmenter:
 
     @functools.cached_property
     def method(self) -> Method:
-        return AUGMENTERS[self.config.method].build(self.config, self.scale, *self.shape)
+        return find_method(self.config.method).build(self.config, self.scale, *self.shape)
 
     def read(self, data: Any, **options: Any) -> Instances:
         """As the training data was read, but for `options`."""
@@ -58,6 +55,7 @@ class Augmenter:
         found = self.read(data, **options)
         return as_table(found, self.stack(found.values, seed))
 
+    @own_settings()
     def stack(self, values: np.ndarray, seed: int = 0) -> np.ndarray:
         """From [series, steps]."""
         check_seed(seed)
@@ -68,54 +66,34 @@ class Augmenter:
 
     @functools.cached_property
     def _sample(self) -> Callable:
-        return compile_blocks(on_values(self.method.sample), self.method.brief)(self.params)
+        return compile_blocks(on_values(self.method.sample), self.method.fast_compile)(self.params)
 
     def stacks(self, values: np.ndarray, classes: np.ndarray) -> Stacks:
-        channels = AUGMENTERS[self.config.method].stacked or self.config.augment.channels
+        channels = find_method(self.config.method).stacked or self.config.augment.channels
         return Stacks.of(self.scale.encode(values).astype(np.float32), classes, channels)
 
     def save(self, path: str | Path, *, force: bool = False) -> None:
-        storage.check_model_target(Path(path), force)
+        """Writes a folder that can be moved. `force` replaces a model that is there."""
+        folder.check_model_target(as_path(path), force)
         description = {
-            "kind": KIND,
-            "config": {"method": self.config.method, "augment": self.config.augment.to_dict()},
-            "scale": dataclasses.asdict(self.scale),
+            "kind": "augmenter",
+            "config": config_record(self.config),
+            "scale": to_record(self.scale),
             "shape": self.shape,
             "reading": self.reading,
             "training": self.training,
         }
-        storage.write_stored(Path(path), description, self.params)
+        folder.write_stored(as_path(path), description, self.params, replace=force)
 
     @classmethod
-    def load(cls, path: str | Path) -> "Augmenter":
-        stored = storage.read_description(Path(path))
-        if stored.get("kind") != KIND:
-            raise InputError(f"{path} is not from `fetsgan augment fit`. Try `fetsgan sample`.")
-        config = default_config()
-        config.update(stored["config"])
-        scale = AUGMENTERS[config.method].scale(**stored["scale"])
+    def from_stored(cls, path: Path, stored: dict[str, Any]) -> "Augmenter":
+        """The augmenter in the folder at `path`, whose description is `stored`."""
+        config = stored_config(stored["config"])
+        scale = from_record(stored["scale"], find_method(config.method).codec)
         found = cls(config, scale, stored["shape"], stored["reading"], {}, stored["training"])
         example = found.stacks(np.ones((1, found.shape[1])), np.zeros(1, int))
-        params = storage.read_arrays(Path(path), param_shapes(found.method, example))
+        params = folder.read_arrays(path, stored, param_shapes(found.method, example))
         return dataclasses.replace(found, params=params)
-
-
-def fit_instances(
-    data: Instances, config: ConfigDict, workdir: Path, spent: float = 0.0
-) -> Augmenter:
-    """Trains an augmenter, or resumes the run that `workdir` holds."""
-    check(config)
-    sizes = np.bincount(data.classes)
-    if sizes.max() < 2 or len(sizes) > MAX_CLASSES:
-        raise InputError(
-            f"{len(data.values):,} series fall into {len(sizes):,} classes. Augmentation needs "
-            f"classes of two series or more, and at most {MAX_CLASSES:,} of them. Check --label."
-        )
-    scale, groups = AUGMENTERS[config.method].scale.fit(data.values, data.classes)
-    found = Augmenter(copy.deepcopy(config), scale, list(data.values.shape), {})
-    stacks, run = found.stacks(data.values, groups), identity(data.fingerprint(), config)
-    trained = train(found.method, stacks, config, workdir, run, spent)
-    return dataclasses.replace(found, params=jax.device_get(trained.params), training=trained.facts)
 
 
 def as_table(data: Instances, stacks: np.ndarray) -> pd.DataFrame:

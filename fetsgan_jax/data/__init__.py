@@ -1,1 +1,1 @@
-"""Files and tables to masked arrays and back."""
+"""Typed columns to arrays and back: codecs, calendar inputs, statistics and windows."""

@@ -8,9 +8,10 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from fetsgan_jax.data import quantiles
-from fetsgan_jax.data.rhythm import DAY, HOUR, WEEK, YEAR, Rhythm, to_seconds
-from fetsgan_jax.data.series import Series, owners, positions, within
+from fetsgan_jax.data.dataset import Dataset
 from fetsgan_jax.errors import InputError
+from fetsgan_jax.schema.segments import owners, positions, within
+from fetsgan_jax.schema.time_grid import DAY, HOUR, WEEK, YEAR, TimeGrid, to_seconds
 
 CALENDAR_CYCLES = {HOUR: 3, DAY: 2, WEEK: 3, YEAR: 0.95}  # and how many the data must span
 MAX_PERIOD = 1500  # rows, for a cycle found without timestamps
@@ -20,10 +21,10 @@ FEWEST_LIVES = 5  # entities, to tell what is typical of a start or an ending
 
 @dataclasses.dataclass(frozen=True)
 class Clock:
-    """Times are in the rhythm's ticks."""
+    """Times are in the time grid's ticks."""
 
-    rhythm: Rhythm
-    periods: list[float]  # in moments
+    time_grid: TimeGrid
+    periods: list[float]  # in timestamps
     origins: list[float]  # quantiles of the rows' times
     daily: bool = False  # whether the networks are told when a day begins
     longest: int = 0  # of the entities, where position in a life is a phase
@@ -34,17 +35,17 @@ class Clock:
     gap_spread: float = 0.0
 
     @classmethod
-    def fit(cls, series: Series) -> tuple["Clock", np.ndarray]:
+    def fit(cls, series: Dataset) -> tuple["Clock", np.ndarray]:
         """Also gives each entity's pace."""
-        rhythm, inside, lengths = series.rhythm, within(series.bounds), series.lengths
-        ticks, paces = rhythm.ticks(series.moments), np.zeros(len(lengths))
+        time_grid, inside, lengths = series.time_grid, within(series.bounds), series.lengths
+        ticks, paces = time_grid.ticks(series.timestamps), np.zeros(len(lengths))
         origins = np.quantile(ticks, np.linspace(0, 1, 129), method="nearest").tolist()
-        clock = cls(rhythm, _periods(series), origins, series.daily)
+        clock = cls(time_grid, _periods(series), origins, series.daily)
         if series.entities and len(lengths) >= FEWEST_LIVES:
             clock = dataclasses.replace(
                 clock, longest=int(lengths.max()), unequal=bool(np.ptp(lengths))
             )
-        if not rhythm.irregular:
+        if not time_grid.irregular:
             return clock, paces
         gaps, owner = np.diff(ticks)[inside], owners(series.bounds)[1:][inside]
         scores = quantiles.normal_scores(gaps)
@@ -55,25 +56,21 @@ class Clock:
             clock, gaps=quantiles.fit(gaps), gap_memory=float(memory), gap_spread=float(left.std())
         ), paces
 
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Clock":
-        return dataclasses.replace(cls(**stored), rhythm=Rhythm(**stored["rhythm"]))
-
-    def paces_of(self, series: Series) -> np.ndarray:
+    def paces_of(self, series: Dataset) -> np.ndarray:
         """Of other entities than those fitted."""
         if not self.gaps:
             return np.zeros(len(series.lengths))
-        ranks = quantiles.rank_of(self.gaps, np.diff(self.rhythm.ticks(series.moments)))
+        ranks = quantiles.rank_of(self.gaps, np.diff(self.time_grid.ticks(series.timestamps)))
         scores = ndtri(ranks.clip(0.01, 0.99)) * within(series.bounds)
         return np.bincount(owners(series.bounds)[1:], scores, len(series.lengths)) / series.lengths
 
     def latest(self, ticks: np.ndarray, rows: int) -> float:
-        """About the moment at which series of so many rows from `ticks` will have ended."""
+        """About the timestamp at which series of so many rows from `ticks` will have ended."""
         gap = (
             quantiles.value_at(self.gaps, np.linspace(0, 1, 1002)[1:-1]).mean() if self.gaps else 1
         )
         probed = min(rows, 1000)
-        first, later = self.rhythm.moments(ticks.max() + np.array([0, probed * gap]))
+        first, later = self.time_grid.timestamps(ticks.max() + np.array([0, probed * gap]))
         return float(first + (later - first) * rows / probed)
 
     def origin_at(self, shares: np.ndarray) -> np.ndarray:
@@ -84,14 +81,14 @@ class Clock:
 
     def tick_of(self, time: Any) -> np.ndarray:
         try:
-            if not self.rhythm.dated:
-                return self.rhythm.ticks(np.atleast_1d(np.asarray(time, np.float64)))
+            if not self.time_grid.dated:
+                return self.time_grid.ticks(np.atleast_1d(np.asarray(time, np.float64)))
             times = pd.to_datetime(np.atleast_1d(time), format="ISO8601")
-            times = times if times.tz else times.tz_localize(self.rhythm.tzinfo)
+            times = times if times.tz else times.tz_localize(self.time_grid.tzinfo)
         except (ValueError, TypeError) as error:
-            wanted = "like 2024-01-31 17:30" if self.rhythm.dated else "as a number"
+            wanted = "like 2024-01-31 17:30" if self.time_grid.dated else "as a number"
             raise InputError(f"Cannot start at {time!r}. Write it {wanted}.") from error
-        return self.rhythm.ticks(to_seconds(times))
+        return self.time_grid.ticks(to_seconds(times))
 
     def draw_gaps(self, paces: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:
         """[count, steps]."""
@@ -104,58 +101,62 @@ class Clock:
         scores = paces[:, None] + lfilter([1], [1, -self.gap_memory], shocks)
         return np.rint(quantiles.value_at(self.gaps, ndtr(scores))).clip(1)
 
-    def moments(self, ticks: np.ndarray) -> np.ndarray:
+    def timestamps(self, ticks: np.ndarray) -> np.ndarray:
         """Along the last axis they rise, even where busy hours crowd several into one unit."""
-        moments = self.rhythm.moments(ticks)
-        if not self.rhythm.irregular:
-            return moments
-        least = self.rhythm.step * np.arange(ticks.shape[-1])
-        return np.maximum.accumulate(moments - least, -1) + least
+        timestamps = self.time_grid.timestamps(ticks)
+        if not self.time_grid.irregular:
+            return timestamps
+        least = self.time_grid.step * np.arange(ticks.shape[-1])
+        return np.maximum.accumulate(timestamps - least, -1) + least
 
     def phases(
-        self, moments: np.ndarray, gaps: np.ndarray, position: np.ndarray, length: np.ndarray
+        self, timestamps: np.ndarray, gaps: np.ndarray, position: np.ndarray, length: np.ndarray
     ) -> np.ndarray:
         """[..., steps, phases] in turns. Half a turn serves where the end is not the start.
 
         `gaps` [..., steps + 1] has the ticks before each row, then those after the last.
         """
-        local = self.rhythm.local(moments) if self.periods or self.daily else moments
+        local = self.time_grid.local(timestamps) if self.periods or self.daily else timestamps
         phases = [local / period % 1 for period in self.periods]
         if self.daily:
-            before = self.rhythm.moments(self.rhythm.ticks(moments) - np.nan_to_num(gaps[..., :-1]))
-            phases.append((self.rhythm.local(before) // DAY != local // DAY) / 2)
+            before = self.time_grid.timestamps(
+                self.time_grid.ticks(timestamps) - np.nan_to_num(gaps[..., :-1])
+            )
+            phases.append((self.time_grid.local(before) // DAY != local // DAY) / 2)
         if self.gaps:
             ranks = np.nan_to_num(quantiles.rank_of(self.gaps, gaps), nan=0.5)
-            ranks[..., 1:][np.broadcast_to(position >= length - 1, moments.shape)] = 0.5
+            ranks[..., 1:][np.broadcast_to(position >= length - 1, timestamps.shape)] = 0.5
             phases += [ranks[..., :-1] / 2, ranks[..., 1:] / 2]
         if self.longest:
             phases.append(np.minimum(position / length, 1) / 2)
         if self.unequal:  # a start or an ending may take as many rows in a short life as in a long
             rows = position, np.maximum(length - 1 - position, 0)
             phases += [np.minimum(np.log1p(x) / np.log1p(self.longest), 1) / 2 for x in rows]
-        found = np.empty((*moments.shape, len(phases)), np.float32)
+        found = np.empty((*timestamps.shape, len(phases)), np.float32)
         for i, phase in enumerate(phases):
             found[..., i] = phase
         return found
 
-    def phases_of(self, series: Series) -> np.ndarray:
-        gaps = np.where(within(series.bounds), np.diff(self.rhythm.ticks(series.moments)), np.nan)
+    def phases_of(self, series: Dataset) -> np.ndarray:
+        gaps = np.where(
+            within(series.bounds), np.diff(self.time_grid.ticks(series.timestamps)), np.nan
+        )
         lengths = np.repeat(series.lengths, series.lengths)
         return self.phases(
-            series.moments, np.r_[np.nan, gaps, np.nan], positions(series.bounds), lengths
+            series.timestamps, np.r_[np.nan, gaps, np.nan], positions(series.bounds), lengths
         )
 
 
-def _periods(series: Series) -> list[float]:
-    rhythm = series.rhythm
-    if not rhythm.dated:
-        if series.cycle or series.entities or rhythm.irregular:
-            return [series.cycle * rhythm.step] * bool(series.cycle)
-        return [rows * rhythm.step for rows in _row_cycle(series.values)]
-    steps = np.diff(series.moments)[series.follows]
+def _periods(series: Dataset) -> list[float]:
+    time_grid = series.time_grid
+    if not time_grid.dated:
+        if series.cycle or series.entities or time_grid.irregular:
+            return [series.cycle * time_grid.step] * bool(series.cycle)
+        return [rows * time_grid.step for rows in _row_cycle(series.values)]
+    steps = np.diff(series.timestamps)[series.follows]
     usual = float(np.median(steps)) if len(steps) else DAY
-    finest = min(usual, max(rhythm.step, HOUR)) if rhythm.irregular else usual
-    span = np.ptp(series.moments)
+    finest = min(usual, max(time_grid.step, HOUR)) if time_grid.irregular else usual
+    span = np.ptp(series.timestamps)
     return [p for p, cycles in CALENDAR_CYCLES.items() if 2 * finest <= p <= span / cycles]
 
 

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fetsgan_jax.data.options import Options, find_column
-from fetsgan_jax.data.reading.arrays import ID, frame_of_entities
-from fetsgan_jax.data.reading.source import read_source
-from fetsgan_jax.data.reading.traces import holds_traces, read_traces
-from fetsgan_jax.data.table.arrangement import arrange
-from fetsgan_jax.data.table.columns import label_key, named_as_id
 from fetsgan_jax.errors import InputError
+from fetsgan_jax.io.arrays import ID, frame_of_entities
+from fetsgan_jax.io.options import Options, find_column
+from fetsgan_jax.io.source import read_source
+from fetsgan_jax.io.traces import holds_traces, read_traces
+from fetsgan_jax.schema.columns import label_key, named_as_id
+from fetsgan_jax.schema.ordering import arrange
 
 FEWEST_STEPS, MOST_STEPS = 14, 5000  # a patch discriminator sees 14 at once
 _LABEL_NAME = re.compile(r"(?i)((class[ _]?)?labels?|class|target|y)$")

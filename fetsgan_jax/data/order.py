@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fetsgan_jax.data.series import Variable
+from fetsgan_jax.data.dataset import Variable
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,16 +6,15 @@ each group keeps only its size, its shares of labels and its mean normal scores.
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from fetsgan_jax.data import quantiles
-from fetsgan_jax.data.precision import Precision
-from fetsgan_jax.data.series import Variable
-from fetsgan_jax.data.table.columns import FEWEST_HOLDERS, MANY_ENTITIES
+from fetsgan_jax.data.dataset import Variable
 from fetsgan_jax.errors import InputError
+from fetsgan_jax.schema.columns import FEWEST_HOLDERS, MANY_ENTITIES
+from fetsgan_jax.schema.precision import Precision
 
 MAX_GROUPS, MAX_FITTED = 256, 20_000
 MAX_LEVELS = 12  # a number with no more values than this, each common, is taken as a label
@@ -104,12 +103,6 @@ class Population:
             members.sum(1).tolist(),
             [c.round(6).tolist() for c in centres],
             covariance.tolist(),
-        )
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Population":
-        return dataclasses.replace(
-            cls(**stored), attributes=[Attribute(**x) for x in stored["attributes"]]
         )
 
     def span(self, index: int) -> tuple[float, float]:

@@ -4,7 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from fetsgan_jax.data.series import Series, positions
+from fetsgan_jax.data.dataset import Dataset
+from fetsgan_jax.schema.segments import positions
 
 SHAPE_COMPONENTS = 16
 SHAPES_ABOVE = 0.45  # whole entities that compress better than this are shapes
@@ -34,7 +35,7 @@ class Profile:
     @classmethod
     def fit(
         cls,
-        series: Series,
+        series: Dataset,
         encoded: np.ndarray,
         trending: list[bool],
         windows: int,
@@ -62,7 +63,7 @@ class Profile:
             traits,
         )
 
-    def static_of(self, series: Series, encoded: np.ndarray) -> np.ndarray:
+    def static_of(self, series: Dataset, encoded: np.ndarray) -> np.ndarray:
         """Each entity's static columns, then its mean in each channel that has traits."""
         sums = np.add.reduceat(encoded[:, self.traits], series.bounds[:-1], dtype=np.float64)
         return np.hstack([series.static, sums / series.lengths[:, None]])
@@ -79,7 +80,7 @@ def _contrasts(encoded: np.ndarray, trending: list[bool]) -> np.ndarray:
     return directions / np.sqrt(variances + LEAST_VARIANCE) @ directions.T
 
 
-def _variety(series: Series, encoded: np.ndarray) -> float:
+def _variety(series: Dataset, encoded: np.ndarray) -> float:
     step = positions(series.bounds)
     means = np.array([np.bincount(step, x) for x in encoded.T]) / np.bincount(step)
     return float(np.var(encoded - means.T[step]) / np.var(encoded))
@@ -91,7 +92,7 @@ def _course(channel: np.ndarray) -> list[float]:
     return [float(channel[first : first + rows].mean()) for first in firsts]
 
 
-def _traits(series: Series, encoded: np.ndarray, trending: list[bool]) -> list[int]:
+def _traits(series: Dataset, encoded: np.ndarray, trending: list[bool]) -> list[int]:
     """Where the first half of a life tells the mean of the second."""
     long = series.lengths >= 8
     if long.sum() < FEWEST_WITH_TRAITS:
@@ -123,7 +124,7 @@ def _dynamics(channel: np.ndarray, follows: np.ndarray) -> tuple[float, float, l
     return persistence, size, limits, bool(moved.mean() < 0.99)
 
 
-def compressibility(series: Series, encoded: np.ndarray) -> float:
+def compressibility(series: Dataset, encoded: np.ndarray) -> float:
     """Measured on entities that did not set the components, as few entities always compress."""
     picks = np.random.default_rng(0).permutation(len(series.lengths))[:1000]
     lengths = series.lengths[picks, None]

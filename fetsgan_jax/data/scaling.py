@@ -1,11 +1,10 @@
 """The paper's codec: each column's range becomes (-1, 1)."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
-from fetsgan_jax.data.series import Series
+from fetsgan_jax.data.dataset import Dataset
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,12 +13,8 @@ class RangeCodec:
     high: list[float]
 
     @classmethod
-    def fit(cls, series: Series) -> "RangeCodec":
+    def fit(cls, series: Dataset) -> "RangeCodec":
         return cls.spanning(series.values)
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "RangeCodec":
-        return cls(**stored)
 
     @classmethod
     def spanning(cls, values: np.ndarray) -> "RangeCodec":
@@ -34,7 +29,7 @@ class RangeCodec:
     def trending(self) -> list[bool]:
         return [False] * self.channels
 
-    def encode_series(self, series: Series) -> np.ndarray:
+    def encode_series(self, series: Dataset) -> np.ndarray:
         return self.encode(series.values)
 
     def encode(self, values: np.ndarray) -> np.ndarray:

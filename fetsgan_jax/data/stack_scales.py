@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from fetsgan_jax.data.precision import Precision
+from fetsgan_jax.schema.precision import Precision
 
 MAX_KINDS, USUAL_MEMBERS, FEWEST_MEMBERS = 256, 6, 3
 

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from fetsgan_jax.data.series import bounds_of
 from fetsgan_jax.data.windows import Batch
+from fetsgan_jax.schema.segments import bounds_of
 
 
 @struct.dataclass

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from fetsgan_jax.data.series import Series, bounds_of, positions
+from fetsgan_jax.data.dataset import Dataset
 from fetsgan_jax.errors import InputError
+from fetsgan_jax.schema.segments import bounds_of, positions
 
 MIN_WINDOWS = 10
 HELD_OUT_BLOCK = 23  # a prime, so that the blocks fall on every hour and weekday
@@ -88,7 +89,7 @@ class Corpus:
         return self.gather(picks, lengths - offsets, offsets)
 
 
-def valid_starts(series: Series, window: int) -> tuple[np.ndarray, np.ndarray]:
+def valid_starts(series: Dataset, window: int) -> tuple[np.ndarray, np.ndarray]:
     """Each window's first row and run. An entity shorter than the window is one padded window.
 
     Where entities outlast a window, their first and last windows repeat, so that the rows of a
@@ -103,7 +104,7 @@ def valid_starts(series: Series, window: int) -> tuple[np.ndarray, np.ndarray]:
     return bounds[runs] + offsets.clip(0, np.maximum(room, 0)[runs]), runs
 
 
-def held_out_rows(series: Series) -> np.ndarray:
+def held_out_rows(series: Dataset) -> np.ndarray:
     """Every eighth entity, or every eighth block of rows."""
     if series.entities and len(series.lengths) >= 32:
         return np.repeat(np.arange(len(series.lengths)) % 8 == 3, series.lengths)
@@ -111,7 +112,7 @@ def held_out_rows(series: Series) -> np.ndarray:
     return np.arange(rows) // min(max(rows // 64, 1), HELD_OUT_BLOCK) % 8 == 3
 
 
-def unseen_rows(series: Series, window: int, share: float) -> np.ndarray:
+def unseen_rows(series: Dataset, window: int, share: float) -> np.ndarray:
     """About `share` of the rows, for training never to see: whole entities, or long blocks.
 
     None, where that would be too little to judge by. The newest rows are never among them.
@@ -126,7 +127,7 @@ def unseen_rows(series: Series, window: int, share: float) -> np.ndarray:
     return np.abs(np.arange(rows) * blocks / rows % 1 - 0.5) < share / 2
 
 
-def require_windows(series: Series, window: int, found: int) -> None:
+def require_windows(series: Dataset, window: int, found: int) -> None:
     needed = window + MIN_WINDOWS - 1
     if found >= MIN_WINDOWS and (
         len(series.values) >= needed or len(series.lengths) >= MIN_WINDOWS
@@ -140,7 +141,7 @@ def require_windows(series: Series, window: int, found: int) -> None:
 
 
 def cut_windows(
-    values: np.ndarray, series: Series, window: int, min_window: int = 0, *, at_most: int
+    values: np.ndarray, series: Dataset, window: int, min_window: int = 0, *, at_most: int
 ) -> np.ndarray:
     """A fixed random choice of windows of `values`, which has `series`' rows; padded with NaN."""
     starts, runs = valid_starts(series, window)

@@ -5,14 +5,14 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
-from fetsgan_jax.data.series import within
-from fetsgan_jax.data.table.layout import Layout
-from fetsgan_jax.data.table.rows import Rows
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.evaluation import copies, learned, verdict
 from fetsgan_jax.evaluation.fidelity import fidelity_scores
 from fetsgan_jax.evaluation.samples import GAP, MAX_COLUMNS, MAX_ROWS, Sample, Scale
 from fetsgan_jax.evaluation.structure import structure_scores
+from fetsgan_jax.schema.rows import Rows
+from fetsgan_jax.schema.schema import Schema
+from fetsgan_jax.schema.segments import within
 
 FEWEST_WINDOWS, COLUMNS_DRAWN = 6, 12
 
@@ -41,10 +41,10 @@ class Evaluation(verdict.Verdict):
 
 
 def assess(
-    layout: Layout, real: Rows, synthetic: Rows, unseen: Rows | None = None, *, quick: bool = False
+    schema: Schema, real: Rows, synthetic: Rows, unseen: Rows | None = None, *, quick: bool = False
 ) -> Evaluation:
     """`unseen` is real data that the generator never saw. `quick` skips the slowest checks."""
-    scale = Scale.fit(layout, real, synthetic)
+    scale = Scale.fit(schema, real, synthetic)
     a, b = _sample(scale, real, "real"), _sample(scale, synthetic, "synthetic")
     held = None if unseen is None else _sample(scale, unseen, "held-out")
     near, closest = copies.copy_scores(scale, a, b, held)
@@ -52,7 +52,7 @@ def assess(
     scores = {"copied_rows": copies.exact_copies(*tables), **near}
     scores["repetition"] = copies.repetition(scale, a, b)
     scores |= fidelity_scores(scale, a, b) | structure_scores(
-        layout, scale, (real, a), (synthetic, b)
+        schema, scale, (real, a), (synthetic, b)
     )
     scores["forecast"] = learned.forecast_score(scale, a, b, held)
     if not quick:
@@ -71,7 +71,7 @@ def assess(
         notes.append(
             "There are too few rows for some checks, and the others can show only gross faults."
         )
-    if len(a.picks) < len(real.moments) or len(b.picks) < len(synthetic.moments):
+    if len(a.picks) < len(real.timestamps) or len(b.picks) < len(synthetic.timestamps):
         notes.append(f"Exact copies were sought in all rows; other checks took about {MAX_ROWS:,}.")
     if len(scale.names) >= MAX_COLUMNS:
         notes.append(
@@ -87,7 +87,7 @@ def assess(
 
 
 def _sample(scale: Scale, rows: Rows, name: str) -> Sample:
-    sample = scale.sample(rows, rows.rhythm.find_cuts(rows.moments, within(rows.bounds)))
+    sample = scale.sample(rows, rows.time_grid.find_cuts(rows.timestamps, within(rows.bounds)))
     if len(sample.starts(scale.window, apart=True)) < (
         fewest := FEWEST_WINDOWS if name == "real" else 1
     ):

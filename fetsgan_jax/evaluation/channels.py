@@ -14,11 +14,12 @@ from fetsgan_jax.data.stacks import Stacks
 from fetsgan_jax.evaluation.classifier import classify
 from fetsgan_jax.evaluation.scores import Score, from_repeats
 from fetsgan_jax.evaluation.verdict import Verdict
+from fetsgan_jax.runtime.cache import cached_jit
 
 GROUPS, JUDGED_CHANNELS = 4, 3
 
 
-@jax.jit
+@cached_jit
 @jax.default_matmul_precision("highest")
 def frechet_distance(a: jax.Array, b: jax.Array) -> jax.Array:
     """Squared, as is usual, between normal distributions fitted to two sets of vectors."""

@@ -16,6 +16,7 @@ import pandas as pd
 
 from fetsgan_jax.evaluation.samples import Sample, Scale
 from fetsgan_jax.evaluation.scores import Score
+from fetsgan_jax.runtime.cache import cached_jit
 
 PROBES, PIECE, EXACT_ROWS = 384, 6, 3
 SINGLE_COLUMNS, MAX_FEATURES = 16, 256
@@ -29,7 +30,7 @@ class View(NamedTuple):
     features: Callable[[np.ndarray], np.ndarray]  # of [windows, steps, columns]
 
 
-@jax.jit
+@cached_jit
 @jax.default_matmul_precision("highest")
 def nearness(
     probes: jax.Array, own: jax.Array, corpus: jax.Array, starts: jax.Array, steps: int

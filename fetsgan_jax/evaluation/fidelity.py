@@ -8,9 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fetsgan_jax.data.series import owners
 from fetsgan_jax.evaluation.samples import MAX_WINDOWS, Sample, Scale, ranks
 from fetsgan_jax.evaluation.scores import Score, Tally, compare, total
+from fetsgan_jax.runtime.cache import cached_jit
+from fetsgan_jax.schema.segments import owners
 
 LAGS = np.array([1, 2, 3, 5, 8, 12, 20])
 BANDS = 6
@@ -42,7 +43,7 @@ def autocorrelations(values: np.ndarray, sample: Sample) -> Tally:
     return Tally.joined(tallies, 2)
 
 
-@jax.jit
+@cached_jit
 def band_shares(windows: jax.Array) -> jax.Array:
     """[windows, columns, bands]: how each window's variance is shared among frequencies."""
     power = jnp.abs(jnp.fft.rfft(windows - windows.mean(1, keepdims=True), axis=1)[:, 1:]) ** 2

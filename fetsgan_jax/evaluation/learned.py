@@ -15,6 +15,7 @@ from fetsgan_jax.evaluation.judges import fit_by_adam
 from fetsgan_jax.evaluation.samples import MAX_WINDOWS, Sample, Scale, ranks
 from fetsgan_jax.evaluation.scores import Score, from_repeats
 from fetsgan_jax.networks.layers import MLP
+from fetsgan_jax.runtime.cache import cached_jit
 
 FOLDS = 4
 STEPS, BATCH, PAIRS = 400, 64, 120
@@ -22,7 +23,7 @@ NEIGHBOURS, DIMENSIONS = 5, 6
 LAGS = 4
 
 
-@jax.jit
+@cached_jit
 def summaries(windows: jax.Array) -> jax.Array:
     """[windows, features]: how each column moves in each window, and how columns go together."""
 
@@ -49,7 +50,7 @@ def summaries(windows: jax.Array) -> jax.Array:
     return jnp.concatenate(found, -1)
 
 
-@jax.jit
+@cached_jit
 @jax.default_matmul_precision("highest")
 def discriminate(
     key: jax.Array, features: jax.Array, labels: jax.Array, fitted: jax.Array
@@ -107,7 +108,7 @@ def discriminator_score(scale: Scale, real: Sample, synthetic: Sample) -> Score:
     return dataclasses.replace(found, limit=limit, failed=found.value > limit)
 
 
-@jax.jit
+@cached_jit
 def covered(probes: jax.Array, neighbours: jax.Array, candidates: jax.Array) -> jax.Array:
     """The share of probes that have a candidate as near as their fifth nearest neighbour."""
     to_neighbours, to_candidates = (
@@ -156,7 +157,7 @@ def coverage_score(scale: Scale, real: Sample, synthetic: Sample) -> Score | Non
     return from_repeats(values, references, matters=0.12 + 0.7 / size**0.5, falls=True)
 
 
-@jax.jit
+@cached_jit
 @jax.default_matmul_precision("highest")
 def forecast_error(
     inputs: jax.Array, targets: jax.Array, fitted: jax.Array, tested: jax.Array

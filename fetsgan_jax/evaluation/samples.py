@@ -7,12 +7,12 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from fetsgan_jax.data.series import filled, owners, positions, within
-from fetsgan_jax.data.table.columns import NUMBERS
-from fetsgan_jax.data.table.layout import Layout
-from fetsgan_jax.data.table.rows import Rows
 from fetsgan_jax.data.warps import has_unit_root
 from fetsgan_jax.errors import InputError
+from fetsgan_jax.schema.columns import NUMBERS
+from fetsgan_jax.schema.rows import Rows
+from fetsgan_jax.schema.schema import Schema
+from fetsgan_jax.schema.segments import filled, owners, positions, within
 
 MAX_ROWS, MAX_COLUMNS, MAX_WINDOWS = 60_000, 40, 3000
 GROUPS, FEWEST_ENTITIES = 16, 8
@@ -69,8 +69,8 @@ class Scale:
     window: int
 
     @classmethod
-    def fit(cls, layout: Layout, real: Rows, synthetic: Rows) -> "Scale":
-        columns = [c for c in layout.modelled(static=False) if c.name in synthetic.values]
+    def fit(cls, schema: Schema, real: Rows, synthetic: Rows) -> "Scale":
+        columns = [c for c in schema.modelled(static=False) if c.name in synthetic.values]
         names = [c.name for c in columns if c.kind in NUMBERS] or [c.name for c in columns]
         if not names:
             raise InputError(
@@ -79,7 +79,9 @@ class Scale:
         names = [
             names[i] for i in np.unique(np.linspace(0, len(names) - 1, MAX_COLUMNS).astype(int))
         ]
-        names += [GAP] * bool(layout.rhythm.irregular and set(layout.time) <= set(synthetic.values))
+        names += [GAP] * bool(
+            schema.time_grid.irregular and set(schema.time) <= set(synthetic.values)
+        )
         head, by_entity = real.head(4 * MAX_ROWS), len(real.bounds) > FEWEST_ENTITIES
         follows, table = within(head.bounds), [filled(_column(head, n), head.bounds) for n in names]
         wanders = np.array([not by_entity and _wanders(x, follows) for x in table])
@@ -93,7 +95,7 @@ class Scale:
             for rows in (real, synthetic)
         ]
         window = min(
-            *lengths, LONGEST_WINDOW if by_entity else min(USUAL_WINDOW, len(real.moments) // 12)
+            *lengths, LONGEST_WINDOW if by_entity else min(USUAL_WINDOW, len(real.timestamps) // 12)
         )
         window = max(
             window, min(8, *(np.median(np.diff(rows.bounds)) for rows in (real, synthetic)))
@@ -109,7 +111,7 @@ class Scale:
 
     def sample(self, rows: Rows, cuts: np.ndarray) -> Sample:
         """`cuts` are rows that follow a gap. Of a large table, evenly spread parts are taken."""
-        count, total, owner = len(rows.bounds) - 1, len(rows.moments), owners(rows.bounds)
+        count, total, owner = len(rows.bounds) - 1, len(rows.timestamps), owners(rows.bounds)
         share, row = min(MAX_ROWS / total, 1), np.arange(total)
         if count * share >= FEWEST_ENTITIES:
             picks = np.flatnonzero(owner * share // 1 != (owner - 1) * share // 1)
@@ -165,7 +167,7 @@ def _moves_by_ratios(name: str, real: Rows, synthetic: Rows) -> bool:
 def _column(rows: Rows, name: str) -> np.ndarray:
     if name in rows.values:
         return rows[name]
-    return rows.moments - rows.previous("@time")
+    return rows.timestamps - rows.previous("@time")
 
 
 def ranks(values: np.ndarray) -> np.ndarray:

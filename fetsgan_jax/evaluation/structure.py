@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from fetsgan_jax.data.rhythm import DAY, WEEK
-from fetsgan_jax.data.table.evidence import rounding_error
-from fetsgan_jax.data.table.formulas import Linear, Lookup
-from fetsgan_jax.data.table.layout import Layout
-from fetsgan_jax.data.table.rows import Rows
 from fetsgan_jax.evaluation.fidelity import shares_below
 from fetsgan_jax.evaluation.samples import FEWEST_ENTITIES, GROUPS, MAX_ROWS, Sample, Scale, ranks
 from fetsgan_jax.evaluation.scores import Score, Tally, compare
+from fetsgan_jax.schema.rows import Rows
+from fetsgan_jax.schema.rules.evidence import rounding_error
+from fetsgan_jax.schema.rules.formulas import Linear, Lookup
+from fetsgan_jax.schema.schema import Schema
+from fetsgan_jax.schema.time_grid import DAY, WEEK
 
 Side = tuple[Rows, Sample]
 LABELS_COMPARED = 30
@@ -27,9 +27,9 @@ def _label_shares(codes: list[np.ndarray], real: list[np.ndarray], groups: np.nd
     return Tally.joined(tallies, 1)
 
 
-def structure_scores(layout: Layout, scale: Scale, real: Side, synthetic: Side) -> dict[str, Score]:
+def structure_scores(schema: Schema, scale: Scale, real: Side, synthetic: Side) -> dict[str, Score]:
     sides, scores = (real, synthetic), {}
-    columns = [c for c in layout.modelled(static=False) if c.name in synthetic[0].values]
+    columns = [c for c in schema.modelled(static=False) if c.name in synthetic[0].values]
     if names := [column.name for column in columns if column.labels]:
         codes = [[rows[name][sample.picks] for name in names] for rows, sample in sides]
         a, b = (
@@ -42,10 +42,10 @@ def structure_scores(layout: Layout, scale: Scale, real: Side, synthetic: Side) 
             Tally.of(1.0 * np.isnan(sample.values)[..., None], sample.groups) for _, sample in sides
         )
         scores["missing"] = compare(a, b, scale.names, 0.05)
-    if layout.rhythm.dated and set(layout.time) <= set(synthetic[0].values):
-        a, b = (_cycles(layout, scale, *side) for side in sides)
+    if schema.time_grid.dated and set(schema.time) <= set(synthetic[0].values):
+        a, b = (_cycles(schema, scale, *side) for side in sides)
         scores["calendar"] = compare(a, b, scale.names, 0.15)
-    broken = [_broken(layout, rows.head(MAX_ROWS), set(synthetic[0].values)) for rows, _ in sides]
+    broken = [_broken(schema, rows.head(MAX_ROWS), set(synthetic[0].values)) for rows, _ in sides]
     if broken[0]:
         excess = {rule: broken[1][rule] - share for rule, share in broken[0].items()}
         rules = sorted(excess, key=lambda rule: -excess[rule])
@@ -60,26 +60,28 @@ def structure_scores(layout: Layout, scale: Scale, real: Side, synthetic: Side) 
         scores["rules"] = Score(
             value, errors[1], reference, errors[0], reference + 0.01, bool(failing), tuple(failing)
         )
-    if layout.id and all(len(rows.bounds) > FEWEST_ENTITIES for rows, _ in sides):
-        scores |= _entity_scores(layout, scale, real[0], synthetic[0])
+    if schema.id and all(len(rows.bounds) > FEWEST_ENTITIES for rows, _ in sides):
+        scores |= _entity_scores(schema, scale, real[0], synthetic[0])
     return scores
 
 
-def _cycles(layout: Layout, scale: Scale, rows: Rows, sample: Sample) -> Tally:
+def _cycles(schema: Schema, scale: Scale, rows: Rows, sample: Sample) -> Tally:
     """How each column goes with the time of day and of week."""
-    turns = layout.rhythm.local(rows.moments[sample.picks])[:, None] / [DAY, DAY / 2, WEEK] % 1
+    turns = (
+        schema.time_grid.local(rows.timestamps[sample.picks])[:, None] / [DAY, DAY / 2, WEEK] % 1
+    )
     waves = 2**0.5 * np.hstack([np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)])
     features = ranks(scale.signal(sample))[..., None] * (waves - waves.mean(0))[:, None]
     return Tally.of(features.astype(np.float32), sample.groups)
 
 
-def _broken(layout: Layout, rows: Rows, present: set[str]) -> dict[str, float]:
+def _broken(schema: Schema, rows: Rows, present: set[str]) -> dict[str, float]:
     """The share of rows that break each rule among columns."""
     shares = {}
-    for limit in layout.rules.limits:
+    for limit in schema.rules.limits:
         if set(limit.columns) <= present:
             shares[str(limit)] = float(np.mean(limit.margins(rows) < 0))
-    for rule in layout.rules.formulas:
+    for rule in schema.rules.formulas:
         sources = (
             [*rule.weights]
             if isinstance(rule, Linear)
@@ -90,14 +92,14 @@ def _broken(layout: Layout, rows: Rows, present: set[str]) -> dict[str, float]:
         if {rule.column, *sources} <= present:
             values = rows[rule.column]
             slack = rounding_error(
-                np.nan_to_num(values), layout.by_name[rule.column].precision.unit
+                np.nan_to_num(values), schema.by_name[rule.column].precision.unit
             )
-            slack = 0 if layout.by_name[rule.column].labels else (1 + len(sources)) * slack * 0.99
+            slack = 0 if schema.by_name[rule.column].labels else (1 + len(sources)) * slack * 0.99
             shares[str(rule)] = float(np.mean(np.abs(rule.apply(rows) - values) > slack))
     return shares
 
 
-def _entity_scores(layout: Layout, scale: Scale, real: Rows, synthetic: Rows) -> dict[str, Score]:
+def _entity_scores(schema: Schema, scale: Scale, real: Rows, synthetic: Rows) -> dict[str, Score]:
     def score(names: list[str], facts: list[np.ndarray]) -> Score:
         a, b = (shares_below(x, np.arange(len(x)) % (2 * GROUPS), facts[0]) for x in facts)
         return compare(a, b, names, 0.15)
@@ -109,7 +111,7 @@ def _entity_scores(layout: Layout, scale: Scale, real: Rows, synthetic: Rows) ->
         scores[name] = score(
             moving, [np.column_stack([r[n][row(r.bounds)] for n in moving]) for r in sides]
         )
-    if static := [c.name for c in layout.modelled(static=True) if c.name in synthetic.values]:
+    if static := [c.name for c in schema.modelled(static=True) if c.name in synthetic.values]:
         scores["static"] = score(
             static, [np.column_stack([r[n][r.bounds[:-1]] for n in static]) for r in sides]
         )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from fetsgan_jax.evaluation.scores import Score
-from fetsgan_jax.files import atomic
+from fetsgan_jax.io.files import as_path, atomic, check_replaceable
 
 NO_GUARANTEE = "The checks for copies are evidence, not a privacy guarantee."
 NAMES_SHOWN = 4
@@ -197,10 +197,16 @@ class Verdict(abc.ABC):
         *,
         show_real: bool = False,
         losses: pd.DataFrame | None = None,
+        force: bool = False,
     ) -> str:
-        """One page that works offline. It draws real windows only with `show_real`."""
+        """One page that works offline. It draws real windows only with `show_real`.
+
+        It is also written to `path`, where a file that is there is replaced only with `force`.
+        """
+        if path is not None:
+            check_replaceable(as_path(path), force)
         page = self._render(show_real, losses)
         if path is not None:
-            with atomic(Path(path)) as file:
+            with atomic(as_path(path)) as file:
                 file.write(page.encode())
         return page

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 
 from fetsgan_jax.data.windows import Batch
-from fetsgan_jax.runtime import BATCH_AXIS
+from fetsgan_jax.runtime.devices import BATCH_AXIS
 
 Params = dict[str, Any]  # by group, such as "encoder"
 
@@ -58,7 +58,7 @@ class Stage(NamedTuple):
     repeats: int = 1  # each on a new batch
 
 
-class Watch(NamedTuple):
+class EarlyStopping(NamedTuple):
     """Scores a running average of the weights. The phase ends on the best that it has seen."""
 
     score: Callable[[Params, Batch, jax.Array], jax.Array]  # lower is better
@@ -76,7 +76,7 @@ class Phase(NamedTuple):
     steps: int  # where the user sets no budget
     batch_size: int  # over all devices
     stages: tuple[Stage, ...]
-    watch: Watch | None = None
+    stopping: EarlyStopping | None = None
     view: Callable[[Any], Any] | None = None  # narrows the corpus to what the phase reads
 
 
@@ -92,7 +92,7 @@ class Method(NamedTuple):
     encode: Callable[[Params, Batch, jax.Array], jax.Array] | None = None
     decode: Callable[[Params, jax.Array, Batch, jax.Array], jax.Array] | None = None
     context: int = 0  # rows before a window that it reads; with any, `sample` can continue them
-    brief: bool = False  # whether it trains in so few seconds that compiling counts for more
+    fast_compile: bool = False  # whether it trains in so few seconds that compiling counts for more
     # A last adjustment in closed form, from distinct training windows.
     calibrate: Callable[[Params, Batch, jax.Array], Params] | None = None
     # Parameters with which each channel has its noise multiplied by exp(gain). The gains are

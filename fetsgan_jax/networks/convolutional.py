@@ -51,7 +51,7 @@ class Critic(nn.Module):
         return at_steps, whole
 
 
-class Touch(nn.Module):
+class AffineCorrection(nn.Module):
     """A shift and a scale for every value, [2, batch, steps, channels], zero until trained."""
 
     width: int

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 from fetsgan_jax.networks.layers import MLP
 
 FILTERS, KERNELS, PATCH_KERNEL = (32, 64, 128), (3, 7, 3), 4
-WIDTH = 256
 
 
 @jax.custom_jvp
@@ -44,6 +43,7 @@ class Generator(nn.Module):
     """From one channel, [batch, steps]. The baselines' has neither convolution nor skip."""
 
     channels: int
+    width: int
     dense_only: bool = False
 
     @nn.compact
@@ -52,7 +52,7 @@ class Generator(nn.Module):
         if not self.dense_only:
             padded = jnp.pad(x.T, ((1, 1), (0, 0)), "edge")[..., None]
             hidden = jax.lax.collapse(nn.selu(Conv(self.channels, 3)(padded)).swapaxes(0, 1), 1)
-        flat = MLP(WIDTH, 3, x.shape[1] * self.channels, nn.selu)(hidden)
+        flat = MLP(self.width, 3, x.shape[1] * self.channels, nn.selu)(hidden)
         stack = flat.reshape(*x.shape, self.channels)
         return stack if self.dense_only else stack + x[..., None]
 
@@ -80,9 +80,11 @@ class StackCritic(nn.Module):
 
 
 class DenseCritic(nn.Module):
+    width: int
+
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        return MLP(WIDTH, 3, 1, elu)(jax.lax.collapse(x, 1))[:, 0]
+        return MLP(self.width, 3, 1, elu)(jax.lax.collapse(x, 1))[:, 0]
 
 
 class PatchCritic(nn.Module):

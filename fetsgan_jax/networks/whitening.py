@@ -114,7 +114,7 @@ def init(key: jax.Array, channels: Channels, known: int) -> tuple[Weights, Weigh
     )
 
 
-def first_row_surprise(
+def first_row_nll(
     weights: Weights, channels: Channels, rows: jax.Array, known: jax.Array
 ) -> jax.Array:
     """Negative log-likelihood for each channel, [batch], of `rows` [batch, channels]."""
@@ -128,7 +128,7 @@ def draw_first_row(
     return sweep(weights, channels, None, known.T, predictor.from_rank, ndtr(innovations).T).T
 
 
-def next_row_surprise(f: Filter, values: jax.Array, mask: jax.Array, known: jax.Array) -> jax.Array:
+def next_row_nll(f: Filter, values: jax.Array, mask: jax.Array, known: jax.Array) -> jax.Array:
     """The same for the last rows of `values`, as many as `known` has, given those before each."""
     steps, rows = known.shape[1], _examples_last(values)
     memory = jax.tree.map(lambda x: _all_steps(x[-steps:]), _recall(f.channels, rows, mask.T)[1])

@@ -11,7 +11,8 @@ import numpy as np
 
 from fetsgan_jax.data.windows import Batch
 from fetsgan_jax.methods.base import Params
-from fetsgan_jax.runtime import BATCH_AXIS, quick_compilation
+from fetsgan_jax.runtime.cache import cached_jit, quick_compilation
+from fetsgan_jax.runtime.devices import BATCH_AXIS
 
 # Windows on a device at a time, by the most series that each suits. With only these shapes, a new
 # count compiles nothing, and one long series costs only itself.
@@ -60,15 +61,15 @@ def on_values(function: Callable[[Params, Batch, jax.Array], jax.Array]) -> Call
 
 
 def compile_blocks(
-    function: Callable[[Params, Any, Batch, jax.Array], jax.Array], brief: bool
+    function: Callable[[Params, Any, Batch, jax.Array], jax.Array], fast_compile: bool
 ) -> Callable[[Params], Run]:
     """`function(params, inputs, batch, keys)`. Other parameters compile nothing anew."""
     mesh = jax.sharding.Mesh(np.array(jax.local_devices()), BATCH_AXIS)
     split = jax.P(BATCH_AXIS)
 
-    @functools.partial(
-        jax.jit, compiler_options=quick_compilation(sampling=True) if brief else None
-    )
+    options = functools.partial(quick_compilation, sampling=True) if fast_compile else dict
+
+    @functools.partial(cached_jit, options=options, devices=jax.local_devices())
     @jax.shard_map(mesh=mesh, in_specs=(jax.P(), jax.P(), split), out_specs=split, check_vma=False)
     def on_devices(params: Params, seed: jax.Array, rows: tuple) -> jax.Array:
         def key(numbers: jax.Array) -> jax.Array:

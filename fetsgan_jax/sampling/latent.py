@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fetsgan_jax.data.series import Series, owners, positions
-from fetsgan_jax.data.table.finishing import Piece
+from fetsgan_jax.data.dataset import Dataset
+from fetsgan_jax.data.decoding import Piece
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.sampling import pieces, plans, rolling
 from fetsgan_jax.sampling.blocks import USUAL_BLOCK, Frame, block_for
 from fetsgan_jax.sampling.synthesizer import Synthesizer
+from fetsgan_jax.schema.segments import owners, positions
 
 NEARBY = 0.1  # the spread of the noise on a code, as in the paper's Figure 4
 
@@ -22,20 +23,25 @@ class _Given(NamedTuple):
     bounds: np.ndarray
     encoded: np.ndarray
     phases: np.ndarray
-    moments: np.ndarray
+    timestamps: np.ndarray
     static: np.ndarray
 
     @classmethod
-    def of(cls, s: Synthesizer, series: Series) -> "_Given":
+    def of(cls, s: Synthesizer, series: Dataset) -> "_Given":
         encoded, phases = s.codec.encode_series(series), s.clock.phases_of(series)
         return cls(
-            s, series.bounds, encoded, phases, series.moments, s.profile.static_of(series, encoded)
+            s,
+            series.bounds,
+            encoded,
+            phases,
+            series.timestamps,
+            s.profile.static_of(series, encoded),
         )
 
     def take(
         self, entities: np.ndarray, numbers: np.ndarray
     ) -> tuple[Frame, np.ndarray, np.ndarray]:
-        """Their frame, their encoded rows after a blank context, and their moments."""
+        """Their frame, their encoded rows after a blank context, and their timestamps."""
         s, lengths = self.s, np.diff(self.bounds)[entities]
         steps = np.arange(-(-lengths.max() // s.window) * s.window)
         rows = self.bounds[entities, None] + np.minimum(steps, lengths[:, None] - 1)
@@ -48,7 +54,7 @@ class _Given(NamedTuple):
             self.phases[rows],
             blank[:, :0],
         )
-        return frame, np.concatenate([blank, self.encoded[rows]], 1), self.moments[rows]
+        return frame, np.concatenate([blank, self.encoded[rows]], 1), self.timestamps[rows]
 
     def groups(self, count: int) -> list[np.ndarray]:
         size = max(np.diff(self.bounds).max(), self.s.window) * (
@@ -61,7 +67,7 @@ def _window_at(s: Synthesizer, rows: np.ndarray, alive: np.ndarray, first: int) 
     return rows[alive, s.method.context + first : s.method.context + first + s.window]
 
 
-def encode(s: Synthesizer, series: Series, seed: int) -> np.ndarray:
+def encode(s: Synthesizer, series: Dataset, seed: int) -> np.ndarray:
     """A code for each entity. One that outlasts a window has a code for each window in turn."""
     firsts = np.flatnonzero(positions(series.bounds) % s.window == 0)
     given, codes = _Given.of(s, series), []
@@ -83,15 +89,15 @@ def decode(
         raise InputError(f"Codes are finite, [count, {s.latent_size}]; got {codes.shape}.")
     if plan.lengths.max() > s.window:
         raise InputError(f"A code stands for 1 to {s.window} steps. Ask for such a length.")
-    moments, _, whole = pieces.schedule(s, plan, s.window, rng)
+    timestamps, _, whole = pieces.schedule(s, plan, s.window, rng)
     encoded = rolling.roll(
         s, whole, lambda alive, _, frame: s.decode(USUAL_BLOCK, seed, codes[alive], frame)
     )
-    return pieces.hand_on(s, plan, encoded, moments)
+    return pieces.hand_on(s, plan, encoded, timestamps)
 
 
 def near(
-    s: Synthesizer, series: Series, count: int, seed: int, rng: np.random.Generator
+    s: Synthesizer, series: Dataset, count: int, seed: int, rng: np.random.Generator
 ) -> Iterator[Piece]:
     """Series i has the static values and times of entity i of `series`, and so on in turn."""
     if series.lengths.max() > s.window and not s.method.context:
@@ -107,7 +113,7 @@ def _near(
     given: _Given, numbers: np.ndarray, block: int, seed: int, rng: np.random.Generator
 ) -> Iterator[Piece]:
     s, entities = given.s, numbers % len(given.static)
-    whole, rows, moments = given.take(entities, numbers)
+    whole, rows, timestamps = given.take(entities, numbers)
     real = rolling.frames(s, whole, rows)
 
     def write(alive: np.ndarray, first: int, frame: Frame) -> np.ndarray:
@@ -117,4 +123,4 @@ def _near(
 
     plan = plans.fresh(s, len(numbers), whole.lengths, {}, None, rng)
     plan = plan._replace(numbers=numbers, static=plans.known_or_drawn(given.static[entities], plan))
-    return pieces.hand_on(s, plan, rolling.roll(s, whole, write), moments)
+    return pieces.hand_on(s, plan, rolling.roll(s, whole, write), timestamps)

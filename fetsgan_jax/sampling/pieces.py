@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import jax
 import numpy as np
 
-from fetsgan_jax.data.table.finishing import Piece
+from fetsgan_jax.data.decoding import Piece
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.sampling import rolling
 from fetsgan_jax.sampling.blocks import Frame, block_for
@@ -43,17 +43,17 @@ def carry_out(s: Synthesizer, plan: Plan, seed: int, rng: np.random.Generator) -
         while (group.done < group.stop).any():
             steps = min(_whole_windows(s, int((group.stop - group.done).max())), room)
             steps = steps if s.method.context else _whole_windows(s, longest)
-            moments, gaps, frame = schedule(s, group, steps, rng)
+            timestamps, gaps, frame = schedule(s, group, steps, rng)
             encoded = _write(s, group, frame, block, seed, in_lanes)
             steps = encoded.shape[1]
-            yield from hand_on(s, group, encoded, moments)
+            yield from hand_on(s, group, encoded, timestamps)
             recent = np.concatenate(
                 [group.context, encoded[:, steps - min(steps, s.method.context) :]], 1
             )
             blank = np.full((len(encoded), s.method.context, s.codec.channels), np.nan, np.float32)
             group = group._replace(
                 done=group.done + steps,
-                ticks=s.clock.rhythm.ticks(moments[:, steps])
+                ticks=s.clock.time_grid.ticks(timestamps[:, steps])
                 if s.clock.gaps
                 else group.ticks + steps,
                 gaps=gaps[:, steps],
@@ -68,18 +68,18 @@ def _whole_windows(s: Synthesizer, rows: int) -> int:
 def schedule(
     s: Synthesizer, plan: Plan, steps: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, Frame]:
-    """The moments of the next rows and one more, the ticks before each, and the rows' frame."""
+    """The timestamps of the next rows and one more, the ticks before each, and the rows' frame."""
     gaps = np.column_stack([plan.gaps, s.clock.draw_gaps(plan.paces, steps, rng)])
-    moments = s.clock.moments(np.cumsum(np.column_stack([plan.ticks, gaps[:, 1:]]), 1))
+    timestamps = s.clock.timestamps(np.cumsum(np.column_stack([plan.ticks, gaps[:, 1:]]), 1))
     position = plan.done[:, None] + np.arange(steps)
     return (
-        moments,
+        timestamps,
         gaps,
         Frame(
             numbers=np.column_stack([plan.numbers, plan.done // s.window]),
             lengths=np.minimum(plan.stop - plan.done, steps),
             static=s.population.features(plan.static),
-            covariates=s.clock.phases(moments[:, :-1], gaps, position, plan.lengths[:, None]),
+            covariates=s.clock.phases(timestamps[:, :-1], gaps, position, plan.lengths[:, None]),
             context=plan.context,
         ),
     )
@@ -121,7 +121,7 @@ def _first_window(s: Synthesizer, whole: Frame, lengths: np.ndarray) -> Frame:
 
 
 def hand_on(
-    s: Synthesizer, plan: Plan, encoded: np.ndarray, moments: np.ndarray
+    s: Synthesizer, plan: Plan, encoded: np.ndarray, timestamps: np.ndarray
 ) -> Iterator[Piece]:
     """Some whole series at a time, or some rows of one."""
     count, steps, channels = encoded.shape
@@ -131,7 +131,7 @@ def hand_on(
         part = plan.take(picks)
         for done in range(0, min(steps, int((part.stop - part.done).max())), rows):
             values = _to_units(s, encoded[picks, done : done + rows])
-            times = moments[picks, done : done + values.shape[1]]
+            times = timestamps[picks, done : done + values.shape[1]]
             yield Piece(
                 part.numbers, values, times, part.static, part.done + done, part.stop, part.lengths
             )

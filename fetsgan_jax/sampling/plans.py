@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fetsgan_jax.data.series import Series
+from fetsgan_jax.data.dataset import Dataset
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.sampling.synthesizer import LENGTH, PACE, START, Synthesizer
 
@@ -89,7 +89,7 @@ def known_or_drawn(static: np.ndarray, plan: Plan) -> np.ndarray:
 
 
 def continuing(
-    s: Synthesizer, after: Series, count: int, length: Any, start: Any, rng: np.random.Generator
+    s: Synthesizer, after: Dataset, count: int, length: Any, start: Any, rng: np.random.Generator
 ) -> Plan:
     """Series i continues entity i of `after`, and so on in turn."""
     if not s.method.context:
@@ -103,7 +103,7 @@ def continuing(
     context = np.where((rows >= after.bounds[:-1, None])[..., None], encoded[rows.clip(0)], np.nan)
     paces = s.clock.paces_of(after)[source]
     gaps, done = s.clock.draw_gaps(paces, 1, rng)[:, 0], after.lengths[source]
-    ticks = s.clock.rhythm.ticks(after.moments[after.bounds[1:] - 1])[source] + gaps
+    ticks = s.clock.time_grid.ticks(after.timestamps[after.bounds[1:] - 1])[source] + gaps
     if start is not None:
         ticks = np.broadcast_to(s.clock.tick_of(start), count)
     stop = done + plan.lengths

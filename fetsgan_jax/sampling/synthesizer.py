@@ -9,15 +9,17 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from fetsgan_jax.config import default_config
 from fetsgan_jax.data.clock import Clock
+from fetsgan_jax.data.column_codec import ColumnCodec
 from fetsgan_jax.data.population import Population
 from fetsgan_jax.data.profile import Profile
+from fetsgan_jax.data.scaling import RangeCodec
 from fetsgan_jax.data.windows import Batch
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.methods import Codec, find_method
+from fetsgan_jax.methods import find_method
 from fetsgan_jax.methods.base import Method, Params
 from fetsgan_jax.sampling.blocks import Frame, Run, compile_blocks, on_values
+from fetsgan_jax.storage.records import config_record, from_record, stored_config, to_record
 
 LENGTH, START, PACE = -3, -2, -1  # the population's attributes after the static columns
 
@@ -25,7 +27,7 @@ LENGTH, START, PACE = -3, -2, -1  # the population's attributes after the static
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Synthesizer:
     config: ConfigDict
-    codec: Codec
+    codec: ColumnCodec | RangeCodec
     population: Population
     clock: Clock
     profile: Profile
@@ -36,23 +38,19 @@ class Synthesizer:
 
     def describe(self) -> dict[str, Any]:
         """All but the parameters, for JSON."""
-        settings = self.config.to_dict()
-        # The rest says nothing about the networks, and a path may about their owner.
-        settings["data"] = {name: settings["data"][name] for name in ("window", "min_window")}
-        parts = ("codec", "population", "clock", "profile")
-        described = {name: dataclasses.asdict(getattr(self, name)) for name in parts}
-        return described | {"config": settings, "entities": self.entities}
+        parts = ("codec", "population", "clock", "profile", "entities")
+        described = {name: to_record(getattr(self, name)) for name in parts}
+        return described | {"config": config_record(self.config)}
 
     @classmethod
     def from_description(cls, stored: dict[str, Any]) -> "Synthesizer":
-        config = default_config()
-        config.update(stored["config"])
+        config = stored_config(stored["config"])
         return cls(
             config,
-            find_method(config.method).codec.from_dict(stored["codec"]),
-            Population.from_dict(stored["population"]),
-            Clock.from_dict(stored["clock"]),
-            Profile(**stored["profile"]),
+            from_record(stored["codec"], find_method(config.method).codec),
+            from_record(stored["population"], Population),
+            from_record(stored["clock"], Clock),
+            from_record(stored["profile"], Profile),
             stored["entities"],
             params={},
         )
@@ -91,7 +89,7 @@ class Synthesizer:
 
     def _run(self, name: str, function: Callable) -> Run:
         if name not in self.compiled:
-            self.compiled[name] = compile_blocks(function, self.method.brief)
+            self.compiled[name] = compile_blocks(function, self.method.fast_compile)
         return self.compiled[name](self.params)
 
     @functools.cached_property

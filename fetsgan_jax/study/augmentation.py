@@ -15,18 +15,20 @@ import pandas as pd
 from scipy import stats
 
 from fetsgan_jax import runtime
-from fetsgan_jax.augment.augmenter import Augmenter, fit_instances
+from fetsgan_jax.api import train_model
+from fetsgan_jax.augment.augmenter import Augmenter
 from fetsgan_jax.config import augment_config, default_config, multichannel_config
 from fetsgan_jax.data.instances import Instances, folds_of, read_instances
-from fetsgan_jax.data.options import Options
-from fetsgan_jax.data.reading.arrays import frame_of_entities
 from fetsgan_jax.data.stack_scales import OwnRange
-from fetsgan_jax.data.table.understanding import understand
 from fetsgan_jax.errors import exit_status
 from fetsgan_jax.evaluation.channels import measure, real_stacks
 from fetsgan_jax.evaluation.classifier import classify
-from fetsgan_jax.files import atomic
-from fetsgan_jax.fitting import fit_table
+from fetsgan_jax.fitting.augmenter import AugmenterTask
+from fetsgan_jax.fitting.generator import GeneratorTask
+from fetsgan_jax.io.arrays import frame_of_entities
+from fetsgan_jax.io.files import atomic
+from fetsgan_jax.io.options import Options
+from fetsgan_jax.schema.table import read_table
 from fetsgan_jax.study import figures
 from fetsgan_jax.study.tables import write_table
 
@@ -68,7 +70,7 @@ class Study:
         config.update(method=method, seed=seed)
         config.augment.epochs, config.train.steps = self.epochs, self.steps
         print(f"{METHODS[method]} on {name}, seed {seed}.", file=sys.stderr)
-        return fit_instances(train, config, self.out / name / f"{method}-{seed}")
+        return train_model(AugmenterTask(train), config, self.out / name / f"{method}-{seed}")
 
     def channel_scores(self, fold: int) -> pd.DataFrame:
         data, held = self.split("traces", fold)
@@ -102,8 +104,8 @@ class Study:
         frame["label"] = train.classes.repeat(steps)
         config = default_config()
         config.seed, config.data.window, config.train.steps = seed, steps, self.steps
-        table = understand(frame, Options(categories=("label",)))
-        model = fit_table(table, config, self.out / name / f"default-{seed}")
+        table = read_table(frame, Options(categories=("label",)))
+        model = train_model(GeneratorTask(table), config, self.out / name / f"default-{seed}")
         count = EXAMPLES // 2 // len(classes)
         found = [model.sample(count, steps, given={"label": c}, seed=c)["c0"] for c in classes]
         return np.reshape(found, (len(classes), count, steps))

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from fetsgan_jax.checking import real_windows
-from fetsgan_jax.data.sources import load_table
+from fetsgan_jax.evaluation.inputs import real_windows
 from fetsgan_jax.evaluation.plots import REAL, SYNTHETIC, tsne
+from fetsgan_jax.fitting.builtin import load_table
 from fetsgan_jax.model import Model
 from fetsgan_jax.sampling.latent import NEARBY
+from fetsgan_jax.storage.loading import load
 from fetsgan_jax.study.plan import METHODS, Budget, config_for
 
 ANCHORS = (2, 5, 8)
@@ -31,7 +32,7 @@ def draw(budget: Budget, folder: Path, out: Path) -> None:
     """Whichever of them the finished runs allow."""
     models = {
         name: {
-            m: Model.load(path)
+            m: load(path, {"generator": Model})
             for m in METHODS
             if (path := out / name / f"{m}-0" / "model").exists()
         }
@@ -46,7 +47,7 @@ def draw(budget: Budget, folder: Path, out: Path) -> None:
             config = config_for(budget, folder, name, "default", 0)
             table = load_table(config)
             real = real_windows(
-                table.layout, table.rows, config.data.window, at_most=budget.windows
+                table.schema, table.rows, config.data.window, at_most=budget.windows
             )
             fakes = {method: model.windows(len(real)) for method, model in own.items()}
             (_waves if name == "sines" else _maps)(real, fakes).savefig(

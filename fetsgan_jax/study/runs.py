@@ -9,11 +9,13 @@ import jax
 import pandas as pd
 from ml_collections import ConfigDict
 
-from fetsgan_jax.data.sources import load_table
+from fetsgan_jax.api import train_model
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.files import atomic
-from fetsgan_jax.fitting import fit_table
+from fetsgan_jax.fitting.builtin import load_table
+from fetsgan_jax.fitting.generator import GeneratorTask
+from fetsgan_jax.io.files import atomic
 from fetsgan_jax.model import Model
+from fetsgan_jax.storage.loading import load
 from fetsgan_jax.study import figures
 from fetsgan_jax.study.plan import DATA_SETS, METHODS, Budget, config_for
 from fetsgan_jax.study.scores import real_scores, sample_scores
@@ -51,8 +53,8 @@ def run_study(
 def _run(budget: Budget, config: ConfigDict, workdir: Path) -> None:
     table = load_table(config)
     if not (workdir / "model").exists():
-        fit_table(table, config, workdir).save(workdir / "model")
-    model = Model.load(workdir / "model")
+        train_model(GeneratorTask(table), config, workdir).save(workdir / "model")
+    model = load(workdir / "model", {"generator": Model})
     facts = model.training | {"parameters": model.parameter_count}
     draws = [
         facts | sample_scores(table, model.windows(budget.windows, draw), budget.judge_steps, draw)

@@ -6,11 +6,11 @@ judge earns a score by recognising real rows. A second score tests it on unseen 
 
 import numpy as np
 
-from fetsgan_jax.checking import real_windows
 from fetsgan_jax.data.scaling import RangeCodec
-from fetsgan_jax.data.table.understanding import Table
 from fetsgan_jax.evaluation import judges
+from fetsgan_jax.evaluation.inputs import real_windows
 from fetsgan_jax.evaluation.published import paper_scores, repeated
+from fetsgan_jax.schema.table import Table
 
 STRETCHES = 50
 Split = tuple[np.ndarray, np.ndarray]  # windows to train a judge on, and windows to test it on
@@ -28,7 +28,7 @@ def split_by_time(table: Table, window: int, count: int, kept: np.ndarray | bool
     """At most `count` windows of the `kept` rows. A fifth, from other stretches, are tested."""
     tested = _stretches(table) // 2 % 5 == 2
     train, test = (
-        real_windows(table.layout, table.rows.where(rows & kept), window, at_most=size)
+        real_windows(table.schema, table.rows.where(rows & kept), window, at_most=size)
         for rows, size in ((~tested, count * 4 // 5), (tested, count // 5))
     )
     return train, test

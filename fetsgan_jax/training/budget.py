@@ -3,8 +3,8 @@
 import bisect
 import time
 
-from fetsgan_jax import hosts
 from fetsgan_jax.methods.base import Method, Params, Phase
+from fetsgan_jax.runtime import hosts
 from fetsgan_jax.training.programs import Programs
 from fetsgan_jax.training.step import init_state
 
@@ -15,9 +15,10 @@ LEAST_SHARE = 0.1  # of the method's own steps, however little time is left
 
 
 def without_plateaus(method: Method) -> Method:
-    """A budget that the user sets is spent in full. Watched phases still keep their best."""
+    """A budget that the user sets is spent in full. Averaged phases still keep their best."""
     phases = (
-        p._replace(watch=p.watch and p.watch._replace(patience=ENDLESS)) for p in method.phases
+        p._replace(stopping=p.stopping and p.stopping._replace(patience=ENDLESS))
+        for p in method.phases
     )
     return method._replace(phases=tuple(phases))
 
@@ -29,8 +30,8 @@ def share_out(phases: tuple[Phase, ...], budget: int) -> tuple[Phase, ...]:
     """
     if not budget:
         return phases
-    watching = any(phase.watch for phase in phases) and budget > sum(p.steps for p in phases)
-    fixed = {i: p.steps for i, p in enumerate(phases) if watching and not p.watch}
+    watching = any(phase.stopping for phase in phases) and budget > sum(p.steps for p in phases)
+    fixed = {i: p.steps for i, p in enumerate(phases) if watching and not p.stopping}
     shared = {i: p.steps for i, p in enumerate(phases) if i not in fixed}
     left = budget - sum(fixed.values())
     steps = fixed | {i: max(left * part // sum(shared.values()), 1) for i, part in shared.items()}
@@ -52,7 +53,7 @@ def steps_until(deadline: float, programs: Programs, params: Params) -> int:
         return sum(p.steps * cost for p, cost in zip(share_out(phases, budget), costs, strict=True))
 
     fits = bisect.bisect(range(1, ENDLESS), deadline - time.monotonic(), key=seconds)
-    least = LEAST_SHARE * sum(phase.steps for phase in phases) * any(p.watch for p in phases)
+    least = LEAST_SHARE * sum(phase.steps for phase in phases) * any(p.stopping for p in phases)
     return hosts.largest(max(fits, int(least), 1))[0]
 
 
@@ -67,9 +68,9 @@ def _seconds_per_step(programs: Programs, index: int, params: Params, seconds: f
             break
     # Step 1 is scored; the dispatch after it is too short to time well.
     (first, since), (last, until) = marks[2], marks[-1]
-    if not phase.watch:
+    if not phase.stopping:
         return (until - since) / (last - first)
-    every, scored_step = phase.watch.every, marks[1][1] - marks[0][1]
+    every, scored_step = phase.stopping.every, marks[1][1] - marks[0][1]
     scorings = last // every - first // every
     step = (until - since - scorings * scored_step) / (last - first - scorings)
     return step + (scored_step - step) / every

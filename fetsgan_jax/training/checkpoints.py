@@ -1,19 +1,30 @@
 """A run's checkpoints: the last two states, and what the run is a function of."""
 
 import contextlib
+import copy
 import dataclasses
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
 from filelock import FileLock, Timeout
+from ml_collections import ConfigDict
 
-from fetsgan_jax import hosts, storage
 from fetsgan_jax.errors import InputError
+from fetsgan_jax.runtime import hosts
+from fetsgan_jax.storage import folder
+from fetsgan_jax.storage.migrations import FORMAT_VERSION
 from fetsgan_jax.training.step import State
 
 KEPT = 2
+PROGRESS = ("phase", "step", "budget", "seconds", "began_in", "pinned")
+RESULT_FILES = ("model", "samples.npy", "report.html", "metrics.json", "losses.csv")
+RUN_FILES = (*RESULT_FILES, "tensorboard", "checkpoints")
+CHANGED_RECIPE = (
+    "An earlier release began this run, and its recipe or its reading of the data has changed "
+    "since, so training starts again."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,32 +49,66 @@ class Checkpoints:
                 )
             yield self
 
-    def _saved(self) -> list[Path]:
-        return sorted(self.directory.glob("step-*"))
-
-    def latest(self) -> dict[str, Any] | None:
+    def latest(self, say: Callable[[str], None]) -> dict[str, Any] | None:
         """The newest checkpoint's `phase`, `step`, `budget` of steps and training `seconds`."""
-        if not (saved := self._saved()):
+        workdir = self.directory.parent
+        if (description := newest(workdir)) is None:
             return None
-        description = storage.read_description(saved[-1])
-        before = description["identity"]
-        changes = [
-            f"{name} was {before.get(name)!r} and is now {now!r}"
-            for name, now in self.identity.items()
-            if before.get(name) != now
-        ]
-        if changes:
+        if not (changes := differences(description, self.identity)):
+            return {name: description[name] for name in PROGRESS}
+        if description["began_in"] == FORMAT_VERSION:
             raise InputError(
-                f"{self.directory.parent} holds a different run: {'; '.join(changes[:3])}. "
+                f"{workdir} holds a different run: {'; '.join(changes[:3])}. "
                 "Write to another folder, or delete that one to start again."
             )
-        return {name: description[name] for name in ("phase", "step", "budget", "seconds")}
+        # Weights that were trained on another representation of the data cannot be continued.
+        aside = workdir / f"format-{description['began_in']}"
+        hosts.wait_for_all()
+        if hosts.leads():
+            aside.mkdir(exist_ok=True)
+            for path in (workdir / name for name in RUN_FILES):
+                if path.exists():
+                    path.rename(aside / path.name)
+        say(f"{CHANGED_RECIPE} Its files are kept in {aside}.")
+        return None
 
     def restore(self, like: State) -> State:
-        return storage.read_arrays(self._saved()[-1], like)
+        path = _saved(self.directory.parent)[-1]
+        return folder.read_arrays(path, folder.read_description(path), like)
 
     def save(self, state: State, progress: dict[str, Any]) -> None:
         path = self.directory / f"step-{progress['step']:09d}"
-        storage.write_stored(path, progress | {"identity": self.identity}, state)
-        for old in self._saved()[:-KEPT] if hosts.leads() else ():
-            shutil.rmtree(old)
+        description = {"kind": "checkpoint", **progress, "identity": self.identity}
+        folder.write_stored(path, description, state, replace=True)
+        if hosts.leads():
+            unfinished = self.directory.glob(".*.partial")  # of a save that was killed
+            for old in (*_saved(self.directory.parent)[:-KEPT], *unfinished):
+                shutil.rmtree(old)
+
+
+def _saved(workdir: Path) -> list[Path]:
+    return sorted(workdir.glob("checkpoints/step-*"))
+
+
+def newest(workdir: Path) -> dict[str, Any] | None:
+    """The description of the newest checkpoint in `workdir`, if it has any."""
+    return folder.read_description(saved[-1]) if (saved := _saved(workdir)) else None
+
+
+def differences(description: dict[str, Any], identity: dict[str, Any]) -> list[str]:
+    """How the run of a checkpoint differs from one with this `identity`, in words."""
+    before = description["identity"]
+    return [
+        f"{name} was {before[name]!r} and is now {now!r}"
+        for name, now in identity.items()
+        if before.get(name, now) != now
+    ]
+
+
+def resumed_config(config: ConfigDict, workdir: Path) -> ConfigDict:
+    """`config`, but for the defaults that have changed since the run in `workdir` began."""
+    config, description = copy.deepcopy(config), newest(workdir)
+    if description and description["identity"].get("config.method") == config.method:
+        pinned = {name: description["identity"][f"config.{name}"] for name in description["pinned"]}
+        config.update_from_flattened_dict(pinned)
+    return config

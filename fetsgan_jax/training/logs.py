@@ -10,7 +10,7 @@ import numpy as np
 from rich import progress
 from rich.console import Console
 
-from fetsgan_jax import hosts
+from fetsgan_jax.runtime import hosts
 
 PLAIN_PROGRESS_SECONDS = 15
 

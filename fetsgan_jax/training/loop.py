@@ -4,7 +4,7 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,9 +12,10 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from fetsgan_jax import hosts
 from fetsgan_jax.errors import DivergedError
 from fetsgan_jax.methods.base import Method, Params
+from fetsgan_jax.runtime import hosts
+from fetsgan_jax.storage.migrations import FORMAT_VERSION
 from fetsgan_jax.training import budget, logs
 from fetsgan_jax.training.checkpoints import Checkpoints
 from fetsgan_jax.training.programs import Programs
@@ -78,6 +79,7 @@ def train(
     workdir: Path,
     identity: dict[str, Any],
     spent: float = 0.0,
+    say: Callable[[str], None] = print,
 ) -> Trained:
     """Runs the method's phases, from the newest checkpoint in `workdir` where there is one.
 
@@ -88,7 +90,7 @@ def train(
         budget.without_plateaus(method) if budgeted else method, corpus, config.seed
     )
     with Checkpoints(workdir / "checkpoints", identity).locked() as checkpoints:
-        if (saved := checkpoints.latest()) is None:
+        if (saved := checkpoints.latest(say)) is None:
             state, saved = _begin(method, corpus, programs, config, spent)
             checkpoints.save(state, saved)
         else:
@@ -105,7 +107,8 @@ def _begin(
     if config.train.minutes:
         steps = budget.steps_until(began + 60 * config.train.minutes - spent, programs, params)
     state = init_state(budget.share_out(programs.phases, steps)[0], params)
-    return state, {"phase": 0, "step": 0, "budget": steps, "seconds": time.monotonic() - began}
+    progress = {"phase": 0, "step": 0, "budget": steps, "seconds": time.monotonic() - began}
+    return state, progress | {"began_in": FORMAT_VERSION, "pinned": []}
 
 
 def _finish(

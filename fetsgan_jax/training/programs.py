@@ -8,9 +8,10 @@ from functools import partial
 import jax
 import numpy as np
 
-from fetsgan_jax import hosts
 from fetsgan_jax.methods.base import Method
-from fetsgan_jax.runtime import first_copy, quick_compilation, replicate, replicated_shapes, share
+from fetsgan_jax.runtime import hosts, own_settings
+from fetsgan_jax.runtime.cache import compiled, quick_compilation
+from fetsgan_jax.runtime.devices import first_copy, replicate, replicated_shapes, share
 from fetsgan_jax.training.step import (
     MAX_STEPS_PER_DISPATCH,
     Examples,
@@ -34,22 +35,23 @@ class Programs:
         shapes = param_shapes(method, corpus)
         self.state_shapes = [jax.eval_shape(partial(init_state, p), shapes) for p in self.phases]
         self._corpus = share(corpus, self._devices)
-        self._options = quick_compilation() if method.brief else {}
+        self._options = quick_compilation() if method.fast_compile else {}
         self._compiled: dict[int, Future[Callable]] = {}
 
     def compile_from(self, first: int) -> None:
         """Compiling takes as long as training on small data, so phases compile side by side."""
 
-        def compiled(index: int) -> Callable:
+        @own_settings()  # in its own thread
+        def compile_phase(index: int) -> Callable:
             if jax.process_count() > 1:  # only a plain call joins each host's arrays into one
                 return self._programs[index]
             state = replicated_shapes(self.state_shapes[index], self._devices)
             lowered = self._programs[index].lower(state, self._corpus, self._keys[index], 1)
-            return lowered.compile(self._options)
+            return compiled(lowered, self._options, self._devices)
 
         pool = ThreadPoolExecutor()
         wanted = (i for i in range(first, len(self.phases)) if i not in self._compiled)
-        self._compiled |= {i: pool.submit(compiled, i) for i in wanted}
+        self._compiled |= {i: pool.submit(compile_phase, i) for i in wanted}
         pool.shutdown(wait=False)
 
     def wait(self) -> None:

@@ -14,7 +14,8 @@ from fetsgan_jax.data.windows import Batch, Corpus
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.methods.base import Method, Params, Phase, Stage, Update
 from fetsgan_jax.methods.noise import example_keys, split
-from fetsgan_jax.runtime import BATCH_AXIS
+from fetsgan_jax.runtime.cache import cached_jit
+from fetsgan_jax.runtime.devices import BATCH_AXIS
 
 MAX_STEPS_PER_DISPATCH = 1024
 CALIBRATION_WINDOWS = 1024
@@ -28,7 +29,7 @@ class Examples(Protocol):
     def draw(self, keys: jax.Array) -> Batch: ...
 
 
-class Watched(NamedTuple):
+class Averaged(NamedTuple):
     average: Params
     best: Params
     best_score: Any
@@ -40,7 +41,7 @@ class State(NamedTuple):
     steps: Any  # steps that it is to make
     params: Params
     optimizers: tuple[tuple[optax.OptState, ...], ...]  # by stage, then by update
-    watched: Watched | None = None
+    watched: Averaged | None = None
 
 
 def _init(method: Method, corpus: Examples, key: jax.Array) -> Params:
@@ -53,9 +54,8 @@ def param_shapes(method: Method, corpus: Examples) -> Params:
 
 def init_params(method: Method, corpus: Examples, key: jax.Array) -> Params:
     # It runs once, so optimising it costs seconds and saves nothing.
-    return jax.jit(partial(_init, method), compiler_options={"xla_backend_optimization_level": 0})(
-        corpus, key
-    )
+    unoptimised = {"xla_backend_optimization_level": 0}
+    return cached_jit(partial(_init, method), options=unoptimised.copy)(corpus, key)
 
 
 def calibrated(method: Method, params: Params, corpus: Corpus, key: jax.Array) -> Params:
@@ -66,7 +66,7 @@ def calibrated(method: Method, params: Params, corpus: Corpus, key: jax.Array) -
         picks = jax.random.permutation(key, len(corpus.starts))[:CALIBRATION_WINDOWS]
         return calibrate(params, corpus.gather(picks, corpus.window), example_keys(key, picks))
 
-    return jax.device_get(jax.jit(run)(params, corpus, key))
+    return jax.device_get(cached_jit(run)(params, corpus, key))
 
 
 def init_state(phase: Phase, params: Params) -> State:
@@ -74,14 +74,14 @@ def init_state(phase: Phase, params: Params) -> State:
         tuple(update.optimizer.init(_own(params, update)) for update in stage.updates)
         for stage in phase.stages
     )
-    watched = Watched(params, params, np.float32(np.inf), np.int32(0)) if phase.watch else None
+    watched = Averaged(params, params, np.float32(np.inf), np.int32(0)) if phase.stopping else None
     return State(np.int32(0), np.int32(phase.steps), params, optimizers, watched)
 
 
 def finished(phase: Phase, state: State) -> Any:
     out_of_steps = state.step >= state.steps
-    if phase.watch and state.watched:
-        return out_of_steps | (state.watched.stale >= phase.watch.patience)
+    if phase.stopping and state.watched:
+        return out_of_steps | (state.watched.stale >= phase.stopping.patience)
     return out_of_steps
 
 
@@ -146,21 +146,23 @@ def _apply(
 
 def _observe(phase: Phase, state: State, corpus: Examples, key: jax.Array) -> State:
     """Every device scores the same whole batch, so that all of them stop together."""
-    watch, watched = phase.watch, state.watched
-    if watch is None or watched is None:
+    stopping, watched = phase.stopping, state.watched
+    if stopping is None or watched is None:
         return state
-    rate = jnp.maximum(1 - watch.decay, 9 / (8 + state.step))  # early weights are soon forgotten
+    rate = jnp.maximum(1 - stopping.decay, 9 / (8 + state.step))  # early weights are soon forgotten
     average = jax.tree.map(lambda old, new: old + rate * (new - old), watched.average, state.params)
 
-    def score(watched: Watched) -> Watched:
-        draw_keys, keys = split(example_keys(key, jnp.arange(watch.batch_size)), 2)
-        found = watch.score(average, corpus.draw(draw_keys), keys)
-        kept = optax.tree.where(found < watched.best_score + watch.tolerance, average, watched.best)
+    def score(watched: Averaged) -> Averaged:
+        draw_keys, keys = split(example_keys(key, jnp.arange(stopping.batch_size)), 2)
+        found = stopping.score(average, corpus.draw(draw_keys), keys)
+        kept = optax.tree.where(
+            found < watched.best_score + stopping.tolerance, average, watched.best
+        )
         stale = jnp.where(found < watched.best_score, 0, watched.stale + 1)
-        return Watched(average, kept, jnp.fmin(found, watched.best_score), stale)
+        return Averaged(average, kept, jnp.fmin(found, watched.best_score), stale)
 
     # After the first step too, so that a phase that only does harm is undone.
-    due = (state.step % watch.every == 0) | (state.step == 1) | (state.step == state.steps)
+    due = (state.step % stopping.every == 0) | (state.step == 1) | (state.step == state.steps)
     watched = jax.lax.cond(due, score, lambda same: same, watched._replace(average=average))
     return state._replace(watched=watched)
 

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from fetsgan_jax.data.clock import Clock
-from fetsgan_jax.data.rhythm import DAY, to_seconds
-from fetsgan_jax.data.table.understanding import understand
+from fetsgan_jax.fitting.generator import GeneratorTask
+from fetsgan_jax.schema.table import read_table
+from fetsgan_jax.schema.time_grid import DAY, to_seconds
 from tests.support import bare_series
 
 MINUTES = pd.date_range("2024-01-01", "2024-06-01", freq="30min")
@@ -12,9 +13,9 @@ TRADING = MINUTES[(MINUTES.day_of_week < 5) & (MINUTES.hour >= 9) & (MINUTES.hou
 
 
 def series_at(times):
-    return understand(
-        pd.DataFrame({"t": times, "x": np.random.default_rng(0).random(len(times))})
-    ).series
+    return GeneratorTask(
+        read_table(pd.DataFrame({"t": times, "x": np.random.default_rng(0).random(len(times))}))
+    ).dataset
 
 
 @pytest.mark.parametrize(
@@ -34,9 +35,9 @@ def series_at(times):
     ids=lambda times: str(times.freq),
 )
 def test_the_first_half_of_a_rhythm_gives_the_second(times):
-    rhythm = series_at(times[: len(times) // 2]).rhythm
-    ticks = rhythm.ticks(to_seconds(times[:1])) + np.arange(len(times))
-    np.testing.assert_allclose(rhythm.moments(ticks), to_seconds(times), rtol=0, atol=1e-4)
+    time_grid = series_at(times[: len(times) // 2]).time_grid
+    ticks = time_grid.ticks(to_seconds(times[:1])) + np.arange(len(times))
+    np.testing.assert_allclose(time_grid.timestamps(ticks), to_seconds(times), rtol=0, atol=1e-4)
 
 
 def test_a_missing_hour_is_a_gap_and_a_holiday_is_not():
@@ -49,9 +50,9 @@ def test_a_missing_hour_is_a_gap_and_a_holiday_is_not():
 def test_hourly_data_has_a_day_and_a_week_and_starts_on_the_hour():
     clock, _ = Clock.fit(series_at(pd.date_range("2024-01-01", periods=1000, freq="h")))
     assert clock.periods == [DAY, 7 * DAY]
-    origins = clock.moments(clock.origin_at(np.linspace(0, 1, 2000)))
+    origins = clock.timestamps(clock.origin_at(np.linspace(0, 1, 2000)))
     assert set(origins % DAY / 3600) == set(range(24))
-    six = clock.moments(clock.tick_of("2024-03-05 06:00"))
+    six = clock.timestamps(clock.tick_of("2024-03-05 06:00"))
     assert clock.phases(six, np.ones(2), 0, 1)[0, 0] == 0.25
 
 
@@ -62,10 +63,10 @@ def test_irregular_times_keep_their_hours_and_their_gaps():
     )
     series = series_at(times)
     clock, paces = Clock.fit(series)
-    drawn = clock.moments(clock.draw_gaps(paces, 20_000, rng).cumsum(1))[0]
+    drawn = clock.timestamps(clock.draw_gaps(paces, 20_000, rng).cumsum(1))[0]
     assert set(drawn % DAY // 3600) == set(range(9, 16))
     assert np.diff(drawn).min() > 0
-    real, ours = (np.quantile(np.diff(x), [0.25, 0.5, 0.9]) for x in (series.moments, drawn))
+    real, ours = (np.quantile(np.diff(x), [0.25, 0.5, 0.9]) for x in (series.timestamps, drawn))
     np.testing.assert_allclose(ours, real, rtol=0.1)
 
 

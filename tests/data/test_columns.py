@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fetsgan_jax.data.columns import ColumnCodec
+from fetsgan_jax.data.column_codec import ColumnCodec
 from fetsgan_jax.data.scaling import RangeCodec
-from fetsgan_jax.data.table.understanding import understand
 from fetsgan_jax.data.warps import Warp
+from fetsgan_jax.fitting.generator import GeneratorTask
+from fetsgan_jax.schema.table import read_table
+from fetsgan_jax.storage.records import from_record, to_record
 from tests.support import bare_series, prices
 
 KINDS = {
@@ -40,7 +42,7 @@ def test_a_stored_codec_gives_the_data_back(kind, columns, rows, scale, seed):
     values = scale * np.column_stack([KINDS[name](rng, rows) for name in ["noise", *columns]])
     series = bare_series(values)
     codec = kind.fit(series)
-    codec = kind.from_dict(json.loads(json.dumps(dataclasses.asdict(codec), allow_nan=False)))
+    codec = from_record(json.loads(json.dumps(to_record(codec), allow_nan=False)), kind)
     encoded = codec.encode_series(series)
     assert np.abs(encoded).max() < 50
     assert (np.abs(codec.decode(encoded) - values) <= 1e-5 * np.abs(values).max(0)).all()
@@ -55,7 +57,7 @@ def test_recurring_values_come_back_exactly_from_logarithms():
 
 
 def test_any_channel_values_keep_order_and_rounding():
-    codec = ColumnCodec.fit(understand(prices()).series)
+    codec = ColumnCodec.fit(GeneratorTask(read_table(prices())).dataset)
     open_, high, low, close, volume = anywhere_in_range(codec).T
     assert (low <= np.minimum(open_, close)).all()
     assert (high >= np.maximum(open_, close)).all()
@@ -67,7 +69,8 @@ def test_any_channel_values_keep_order_and_rounding():
 def test_an_order_that_scale_alone_gives_is_no_rule():
     values = np.random.default_rng(0).normal([0, 100], 1, (500, 2))
     assert not any(
-        link.above or link.below for link in ColumnCodec.fit(understand(values).series).links
+        link.above or link.below
+        for link in ColumnCodec.fit(GeneratorTask(read_table(values)).dataset).links
     )
 
 
@@ -111,7 +114,7 @@ def test_a_whole_cell_decodes_to_exactly_zero():
 def test_ordered_percentages_stay_within_their_bounds_without_piling_up():
     rng = np.random.default_rng(0)
     low, mean, high = np.sort(100 * rng.beta(4, 1, (3, 2000)), 0).round(2)
-    table = understand(pd.DataFrame({"humidity_min": low, "humidity": mean, "humidity_max": high}))
-    low, mean, high = anywhere_in_range(ColumnCodec.fit(table.series)).T
+    table = read_table(pd.DataFrame({"humidity_min": low, "humidity": mean, "humidity_max": high}))
+    low, mean, high = anywhere_in_range(ColumnCodec.fit(GeneratorTask(table).dataset)).T
     assert ((low >= 0) & (low <= mean) & (mean <= high) & (high <= 100)).all()
     assert np.mean(high == 100) < 0.1

@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fetsgan_jax.data.options import Options
-from fetsgan_jax.data.precision import Precision
-from fetsgan_jax.data.reading.source import read_source
-from fetsgan_jax.data.rhythm import Rhythm, to_seconds
+from fetsgan_jax.data import digits
 from fetsgan_jax.data.stack_scales import Kinds, OwnRange
-from fetsgan_jax.data.table import digits
+from fetsgan_jax.io.options import Options
+from fetsgan_jax.io.source import read_source
+from fetsgan_jax.schema.precision import Precision
+from fetsgan_jax.schema.time_grid import TimeGrid, to_seconds
 
 RNGS = st.integers(0, 999).map(np.random.default_rng)
 
@@ -41,10 +41,10 @@ def test_digits(labels, rng):
     st.sampled_from([None, "America/New_York"]),
 )
 def test_rhythm(step, start, zone):
-    moments = to_seconds(pd.date_range(start, periods=200, freq=step, tz=zone))
-    rhythm = Rhythm.fit(moments, np.ones(199, bool), True, zone)
-    found = rhythm.moments(rhythm.ticks(moments[:1]) + np.arange(200))
-    np.testing.assert_allclose(found, moments, rtol=0, atol=1e-3)
+    timestamps = to_seconds(pd.date_range(start, periods=200, freq=step, tz=zone))
+    time_grid = TimeGrid.fit(timestamps, np.ones(199, bool), True, zone)
+    found = time_grid.timestamps(time_grid.ticks(timestamps[:1]) + np.arange(200))
+    np.testing.assert_allclose(found, timestamps, rtol=0, atol=1e-3)
 
 
 @pytest.mark.parametrize("kind", [Kinds, OwnRange])

@@ -4,7 +4,7 @@ import pytest
 
 from fetsgan_jax.data.windows import cut_windows, unseen_rows, valid_starts
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.fitting import prepare
+from fetsgan_jax.fitting.generator import prepare
 from tests.support import bare_series, tiny_config
 
 

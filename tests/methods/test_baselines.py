@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fetsgan_jax.data.table.understanding import understand
-from fetsgan_jax.fitting import fit_table
-from fetsgan_jax.methods import timegan
+from fetsgan_jax.methods.baselines import timegan
+from fetsgan_jax.schema.table import read_table
 from fetsgan_jax.study.__main__ import main
 from fetsgan_jax.study.figures import dominant_waves
-from tests.support import correlated, ragged_table, tiny_config, untrained
+from tests.support import correlated, fit_table, ragged_table, tiny_config, untrained
 
 KEYS = jax.random.split(jax.random.key(0), 8)
 
@@ -55,7 +54,7 @@ def test_teacher_forcing_learns_an_autoregression(tmp_path):
     config = tiny_config(
         method="autoregressive", **{"train.steps": 1500, "train.learning_rate": 0.01}
     )
-    x = fit_table(understand(correlated()[:, 0]), config, tmp_path).windows(2000)[..., 0] - 20
+    x = fit_table(read_table(correlated()[:, 0]), config, tmp_path).windows(2000)[..., 0] - 20
     slope = np.sum(x[:, 1:] * x[:, :-1]) / np.sum(x[:, :-1] ** 2)
     assert slope == pytest.approx(0.8, abs=0.07)
     assert np.std(x[:, 1:] - slope * x[:, :-1]) == pytest.approx(1, abs=0.12)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from fetsgan_jax.config import authors_config, departures_config, paper_config
-from fetsgan_jax.data.table.understanding import understand
 from fetsgan_jax.methods.fetsgan import schedule, sudden_schedule
 from fetsgan_jax.model import Model
+from fetsgan_jax.schema.table import read_table
 from fetsgan_jax.training.step import gradients
 from tests.support import assert_same_tree, ragged_table, tiny_config, untrained
 
@@ -37,7 +37,7 @@ def test_the_authors_losses_are_means_over_channels_and_have_no_half():
 
 
 def test_paper_sizes_and_epochs():
-    model, _ = untrained(understand(np.random.default_rng(0).random((300, 6))), paper_config())
+    model, _ = untrained(read_table(np.random.default_rng(0).random((300, 6))), paper_config())
     sizes = {name: sum(x.size for x in jax.tree.leaves(p)) for name, p in model.params.items()}
 
     def stack(inputs):  # three gates, each with two matrices and two biases
@@ -125,6 +125,6 @@ def test_the_shared_pass_gives_each_update_the_gradient_of_its_own_loss():
 
 def test_the_generator_hears_the_static_condition():
     table, z = ragged_table(), np.zeros((1, 4))
-    model = Model(table.layout, untrained(table, tiny_config())[0])
+    model = Model(table.schema, untrained(table, tiny_config())[0])
     a, b = (model.decode(z, given={"site": site}).x for site in "AB")
     assert np.abs(a - b).max() > 0.01

@@ -16,11 +16,10 @@ import pytest
 from filelock import FileLock
 
 import fetsgan_jax
-from fetsgan_jax.data.sources import load_table
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.fitting import fit_table
+from fetsgan_jax.fitting.builtin import load_table
 from fetsgan_jax.main import parse
-from tests.support import assert_same_tree, interrupt_after, saved_steps, small_run
+from tests.support import assert_same_tree, fit_table, interrupt_after, saved_steps, small_run
 
 ROOT = Path(__file__).parents[2]
 
@@ -96,7 +95,7 @@ def test_a_full_disk_stops_clearly_and_keeps_the_last_checkpoint(tmp_path, monke
 def test_a_truncated_checkpoint_is_named_and_the_one_before_it_resumes(tmp_path, unbroken):
     small_run(tmp_path)
     newest = max((tmp_path / "checkpoints").iterdir())
-    for path in newest.glob("arrays/**/d/*"):
+    for path in newest.glob("arrays*/**/d/*"):
         os.truncate(path, path.stat().st_size // 2)
     with pytest.raises(InputError, match=f"{newest.name} are damaged"):
         small_run(tmp_path)

@@ -8,10 +8,17 @@ import pandas as pd
 import pytest
 
 from fetsgan_jax.errors import DivergedError, InputError
-from fetsgan_jax.fitting import fit_table, prepare
-from fetsgan_jax.methods.base import Phase, Watch
+from fetsgan_jax.fitting.generator import GeneratorTask, prepare
+from fetsgan_jax.methods.base import EarlyStopping, Phase
 from fetsgan_jax.training import budget, loop, programs
-from tests.support import assert_same_tree, interrupt_after, ragged_table, saved_steps, tiny_config
+from tests.support import (
+    assert_same_tree,
+    fit_table,
+    interrupt_after,
+    ragged_table,
+    saved_steps,
+    tiny_config,
+)
 
 
 @pytest.mark.parametrize(("method", "stops"), [("fetsgan", [7]), ("default", [5, 15])])
@@ -52,7 +59,7 @@ def test_one_compilation_per_run(tmp_path, monkeypatch, caplog):
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):
     config = tiny_config(**{"train.checkpoint_seconds": 0.0})
-    model, corpus = prepare(ragged_table().series, config)
+    model, corpus = prepare(GeneratorTask(ragged_table()).dataset, config)
     (phase,) = model.method.phases
     (stage,) = phase.stages
     adam = stage.updates[0].optimizer
@@ -89,7 +96,7 @@ def test_a_different_or_damaged_run_is_refused_and_left_alone(tmp_path):
     with pytest.raises(InputError, match="fingerprint"):
         fit_table(ragged_table(seed=1), tiny_config(), tmp_path)
     newest = tmp_path / "checkpoints" / "step-000000020"
-    (newest / "arrays" / "manifest.ocdbt").write_bytes(b"cut")
+    next(newest.glob("arrays*/manifest.ocdbt")).write_bytes(b"cut")
     with pytest.raises(InputError, match="damaged"):
         fit_table(ragged_table(), tiny_config(), tmp_path)
     description = json.loads((newest / "description.json").read_text())
@@ -100,7 +107,7 @@ def test_a_different_or_damaged_run_is_refused_and_left_alone(tmp_path):
 
 
 def test_a_budget_is_shared_in_proportion_and_a_surplus_goes_to_watched_phases():
-    phases = Phase("a", 100, 8, ()), Phase("b", 300, 8, (), Watch(None, 8, 0))
+    phases = Phase("a", 100, 8, ()), Phase("b", 300, 8, (), EarlyStopping(None, 8, 0))
     shares = [[phase.steps for phase in budget.share_out(phases, total)] for total in (0, 40, 1000)]
     assert shares == [[100, 300], [10, 30], [100, 900]]
 

@@ -5,8 +5,8 @@ import optax
 import pytest
 
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.methods.base import Mean, Phase, Stage, Update, Watch
-from fetsgan_jax.runtime import first_copy, replicate
+from fetsgan_jax.methods.base import EarlyStopping, Mean, Phase, Stage, Update
+from fetsgan_jax.runtime.devices import first_copy, replicate
 from fetsgan_jax.training.step import init_state, make_program, make_step, result
 from tests.support import assert_same_tree, ragged_table, tiny_config, untrained
 
@@ -45,7 +45,7 @@ def test_four_devices_give_the_gradients_of_one(settings, index):
     phase = with_updates(
         model.method.phases[index],
         lambda us: (u._replace(optimizer=optax.sgd(1.0), schedule=None) for u in us),
-    )._replace(watch=None)
+    )._replace(stopping=None)
     (one, one_terms), (four, four_terms) = (run(phase, model.params, corpus, 1, n) for n in (1, 4))
     assert (
         max(jax.tree.leaves(jax.tree.map(lambda a, b: abs(a - b).sum(), one.params, model.params)))
@@ -104,9 +104,11 @@ def test_repeats_order_and_gates(corpus):
 @pytest.mark.parametrize(("tolerance", "kept"), [(0, -4), (2.5, -6)])
 def test_a_watched_phase_stops_on_a_plateau_and_keeps_the_best(corpus, tolerance, kept):
     stage = Stage(linear_terms, (Update(("a",), {"a": 1.0}, optax.sgd(1.0)),))
-    watch = Watch(lambda p, *_: jnp.abs(p["a"] + 4), 4, tolerance, every=2, patience=3, decay=0)
+    stopping = EarlyStopping(
+        lambda p, *_: jnp.abs(p["a"] + 4), 4, tolerance, every=2, patience=3, decay=0
+    )
     state, _ = first_copy(
-        run(Phase("test", 100, 8, (stage,), watch), {"a": np.float32(0)}, corpus, 99)
+        run(Phase("test", 100, 8, (stage,), stopping), {"a": np.float32(0)}, corpus, 99)
     )
     assert state.step == 10
     assert result(state) == {"a": kept}

@@ -31,9 +31,9 @@ def game_terms(critics: dict, params: Params, real: jax.Array, fake: jax.Array) 
 def build(
     config: ConfigDict, scale: OwnRange, count: int, steps: int, kind: str = "paper"
 ) -> Method:
-    channels = config.augment.channels
-    generator = Generator(channels, dense_only=kind != "paper")
-    critics: dict = {"critic": DenseCritic() if kind == "dense" else StackCritic()}
+    channels, width = config.augment.channels, config.augment.paper_width
+    generator = Generator(channels, width, dense_only=kind != "paper")
+    critics: dict = {"critic": DenseCritic(width) if kind == "dense" else StackCritic()}
     critics |= {"patch_critics": PatchCritics()} if kind == "paper" else {}
 
     def init(key: jax.Array, batch: Batch) -> Params:

@@ -20,7 +20,7 @@ from fetsgan_jax.networks.layers import MLP, join_steps
 from fetsgan_jax.networks.multichannel import PatchCritics, StackCritic
 
 STACKED = 3  # new channels are alike, so training needs no more, however many are wanted
-WIDTH, NOISE_SIZE, RANK, FILTERS = 128, 16, 6, (8, 16, 16)
+FILTERS = (8, 16, 16)  # of the discriminators
 READING_NOISE, FOOLING_WEIGHT = 0.4, 0.02
 
 
@@ -41,9 +41,10 @@ def energy_score(real: jax.Array, fake: jax.Array) -> jax.Array:
 
 
 def build(config: ConfigDict, scale: Kinds, count: int, steps: int) -> Method:
+    width, noise_size, rank = config.augment.width, config.augment.noise_size, config.augment.rank
     centres, spreads = jnp.array(scale.centres), jnp.array(scale.spreads)[:, None]
     members = jax.nn.one_hot(jnp.array(scale.classes), max(scale.classes) + 1)  # [kinds, classes]
-    reader, writer = MLP(WIDTH, 1, members.shape[1], nn.silu), MLP(WIDTH, 2, steps, nn.silu)
+    reader, writer = MLP(width, 1, members.shape[1], nn.silu), MLP(width, 2, steps, nn.silu)
     critics: dict = {"critic": StackCritic(FILTERS), "patch_critics": PatchCritics(FILTERS)}
 
     def features(x: jax.Array) -> jax.Array:
@@ -59,15 +60,15 @@ def build(config: ConfigDict, scale: Kinds, count: int, steps: int) -> Method:
         keys, x = jax.random.split(key, 5), batch.values
         return {
             "reader": reader.init(keys[0], features(x[..., 0])),
-            "writer": writer.init(keys[1], jnp.zeros(members.shape[1] + NOISE_SIZE)),
-            "directions": 0.05 * jax.random.normal(keys[2], (len(centres), RANK, steps)),
+            "writer": writer.init(keys[1], jnp.zeros(members.shape[1] + noise_size)),
+            "directions": 0.05 * jax.random.normal(keys[2], (len(centres), rank, steps)),
             "critic": critics["critic"].init(keys[3], x),
             "patch_critics": critics["patch_critics"].init(keys[4], x),
         }
 
     def write(params: Params, kinds: jax.Array, keys: jax.Array, draws: int) -> jax.Array:
         """For [batch] `kinds`: departures from their centres, [batch, draws, steps], in spreads."""
-        own, shared = jnp.split(noise.normal(keys, draws, RANK + NOISE_SIZE), [RANK], -1)
+        own, shared = jnp.split(noise.normal(keys, draws, rank + noise_size), [rank], -1)
         detail = writer.apply(params["writer"], join_steps(shared, 4 * members[kinds]))
         return own @ params["directions"][kinds] + 0.3 * jnp.asarray(detail)
 
@@ -123,4 +124,4 @@ def build(config: ConfigDict, scale: Kinds, count: int, steps: int) -> Method:
         Phase("reconstruction", 2500, size, (Stage(fitting_terms, fitting),)),
         Phase("adversarial", 300, size, (Stage(terms, playing),)),
     )
-    return Method(init, phases, sample, brief=True)
+    return Method(init, phases, sample, fast_compile=True)

@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from fetsgan_jax.data.windows import Batch
 from fetsgan_jax.methods import losses, noise
-from fetsgan_jax.methods.base import Mean, Params, Phase, Stage, Update, Watch
+from fetsgan_jax.methods.base import EarlyStopping, Mean, Params, Phase, Stage, Update
 from fetsgan_jax.methods.recipe.schedule import descent
 from fetsgan_jax.networks.convolutional import Critic, with_neighbours
 from fetsgan_jax.networks.layers import MLP
@@ -136,6 +136,8 @@ def phase(players: Players, config: ConfigDict, channels: int, makers: tuple[Upd
     critics = (critic_update(name, rate) for name in ("feature_critic", "latent_critic"))
     stage = Stage(partial(terms, players), (*makers, *critics))
     window = config.data.window
-    watch = Watch(partial(distance, players), watched_windows(window, channels), tolerance=0.002)
+    stopping = EarlyStopping(
+        partial(distance, players), watched_windows(window, channels), tolerance=0.002
+    )
     size = fewer_if_large(config.train.batch_size, window * channels)
-    return Phase("fetsgan", STEPS, size, (stage,), watch)
+    return Phase("fetsgan", STEPS, size, (stage,), stopping)

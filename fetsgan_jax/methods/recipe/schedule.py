@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 
 from fetsgan_jax.data.windows import Batch
-from fetsgan_jax.methods.base import Mean, Params, Stage, Update, Watch
+from fetsgan_jax.methods.base import EarlyStopping, Mean, Params, Stage, Update
 
 
 def warm_cosine(step: jax.Array, steps: jax.Array) -> jax.Array:
@@ -32,15 +32,15 @@ def descent(
 
 
 def likelihood(
-    surprise: Callable[..., Mean], update: Update, watched: int
-) -> tuple[tuple[Stage], Watch]:
-    """Lowers `surprise(params, batch, keys, held_out=False)`, and watches it where held out."""
+    nll: Callable[..., Mean], update: Update, watched: int
+) -> tuple[tuple[Stage], EarlyStopping]:
+    """Lowers `nll(params, batch, keys, held_out=False)`, and watches it where held out."""
     (name,) = update.loss
 
     def terms(params: Params, batch: Batch, keys: jax.Array) -> dict[str, Mean]:
-        return {name: surprise(params, batch, keys, held_out=False)}
+        return {name: nll(params, batch, keys, held_out=False)}
 
     def score(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
-        return surprise(params, batch, keys, held_out=True).value
+        return nll(params, batch, keys, held_out=True).value
 
-    return (Stage(terms, (update,)),), Watch(score, watched, tolerance=0.05)
+    return (Stage(terms, (update,)),), EarlyStopping(score, watched, tolerance=0.05)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from ml_collections import ConfigDict
 
-from fetsgan_jax.data.columns import ColumnCodec
+from fetsgan_jax.data.column_codec import ColumnCodec
 from fetsgan_jax.data.profile import Profile
 from fetsgan_jax.data.windows import Batch
 from fetsgan_jax.methods import noise
@@ -16,11 +16,9 @@ from fetsgan_jax.methods.recipe import game
 from fetsgan_jax.methods.recipe.game import overall
 from fetsgan_jax.methods.recipe.schedule import descent, likelihood
 from fetsgan_jax.networks import predictor, whitening
-from fetsgan_jax.networks.convolutional import Touch
+from fetsgan_jax.networks.convolutional import AffineCorrection
 from fetsgan_jax.networks.layers import MLP
 
-WIDTH, LATENT_SIZE = 192, 8
-PRIOR_SIZE = predictor.Size(64, 32, 12)
 RECONSTRUCTION = {"squared_error": 1.0, "fat": 0.03}
 
 
@@ -56,22 +54,26 @@ def least_spacing(real: jax.Array, samples: Callable[[jax.Array], jax.Array]) ->
 
 
 def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
+    width, latent_size = config.shapes.width, config.shapes.latent_size
+    prior_size = predictor.Size(
+        config.shapes.prior_width, config.shapes.prior_width // 2, config.shapes.prior_knots
+    )
     shape = (config.data.window, codec.channels)
-    encoder = MLP(WIDTH, 2, 2 * LATENT_SIZE, nn.silu)
-    generator = MLP(WIDTH, 3, shape[0] * shape[1], nn.silu)
-    touch = Touch(16, (1,), codec.channels)
-    code_channels = predictor.Channels.plain(1 + LATENT_SIZE, 6.0)
+    encoder = MLP(width, 2, 2 * latent_size, nn.silu)
+    generator = MLP(width, 3, shape[0] * shape[1], nn.silu)
+    touch = AffineCorrection(16, (1,), codec.channels)
+    code_channels = predictor.Channels.plain(1 + latent_size, 6.0)
 
     def init(key: jax.Array, batch: Batch) -> Params:
         keys, x = jax.random.split(key, 5), batch.values
-        code, conditions = jnp.zeros((len(x), 1 + LATENT_SIZE)), overall(batch)
+        code, conditions = jnp.zeros((len(x), 1 + latent_size)), overall(batch)
         return {
             "encoder": encoder.init(keys[0], overall(batch, jax.lax.collapse(x, 1))),
             "generator": generator.init(keys[1], overall(batch, code)),
             "texture": touch.init(keys[2], jnp.concatenate([x, x], -1), batch.mask, conditions),
-            "prior": predictor.init(keys[3], PRIOR_SIZE, 1 + LATENT_SIZE, conditions.shape[1]),
+            "prior": predictor.init(keys[3], prior_size, 1 + latent_size, conditions.shape[1]),
             "spacing": jnp.zeros(()),
-            **game.init_critics(keys[4], batch, LATENT_SIZE),
+            **game.init_critics(keys[4], batch, latent_size),
         }
 
     def represent(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
@@ -91,7 +93,7 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
 
     def noisy_code(params: Params, x: jax.Array, batch: Batch, keys: jax.Array) -> jax.Array:
         centre, spread = centre_and_spread(params, x, batch)
-        return with_size(x, batch, centre + spread * noise.normal(keys, LATENT_SIZE))
+        return with_size(x, batch, centre + spread * noise.normal(keys, latent_size))
 
     def outline(params: Params, code: jax.Array, batch: Batch, keys: jax.Array) -> jax.Array:
         flat = generator.apply(params["generator"], overall(batch, code))
@@ -109,7 +111,7 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
     def prior(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
         frozen, innovations = (
             jax.lax.stop_gradient(params["prior"]),
-            noise.normal(keys, 1 + LATENT_SIZE),
+            noise.normal(keys, 1 + latent_size),
         )
         return whitening.draw_first_row(frozen, code_channels, innovations, overall(batch))
 
@@ -123,7 +125,7 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
 
     def sample(params: Params, batch: Batch, keys: jax.Array) -> jax.Array:
         prior_keys, spacing_keys, keys = noise.split(keys, 3)
-        blur = params["spacing"] * noise.normal(spacing_keys, 1 + LATENT_SIZE).at[:, 0].set(0)
+        blur = params["spacing"] * noise.normal(spacing_keys, 1 + latent_size).at[:, 0].set(0)
         return generate(params, prior(params, batch, prior_keys) + blur, batch, keys)
 
     def calibrate(params: Params, batch: Batch, keys: jax.Array) -> Params:
@@ -145,9 +147,9 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
         )
         return found | {"code_divergence": Mean.of(divergence.sum(-1))}
 
-    def code_surprise(params: Params, batch: Batch, keys: jax.Array, *, held_out: bool) -> Mean:
+    def code_nll(params: Params, batch: Batch, keys: jax.Array, *, held_out: bool) -> Mean:
         code = noisy_code(params, represent(params, batch, keys), batch, keys)
-        found = whitening.first_row_surprise(params["prior"], code_channels, code, overall(batch))
+        found = whitening.first_row_nll(params["prior"], code_channels, code, overall(batch))
         return Mean.of(found, batch.held_out[:, 0] == held_out)
 
     # Few series are soon learned, and then only learned by heart.
@@ -163,7 +165,7 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
         descent(("encoder", "generator"), objective, 3 * rate),
         game.critic_update("latent_critic", rate / 2),
     )
-    fit_prior = descent(("prior",), {"code_surprise": 1.0}, 8 * rate)
+    fit_prior = descent(("prior",), {"code_nll": 1.0}, 8 * rate)
     # The encoder rests now, or the codes would move away from their prior.
     makers = (
         descent(
@@ -176,7 +178,7 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
     )
     phases = (
         Phase("autoencoder", 12 * series, size, (Stage(outline_terms, autoencoder),)),
-        Phase("prior", 4 * series, 4 * size, *likelihood(code_surprise, fit_prior, 2048)),
+        Phase("prior", 4 * series, 4 * size, *likelihood(code_nll, fit_prior, 2048)),
         game.phase(players, config, codec.channels, makers),
     )
-    return Method(init, phases, sample, encode, generate, calibrate=calibrate)
+    return Method(init, phases, sample, encode, generate, calibrate=calibrate, fast_compile=True)

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
 
-from fetsgan_jax.data.columns import ColumnCodec
+from fetsgan_jax.data.column_codec import ColumnCodec
 from fetsgan_jax.data.profile import Profile
 from fetsgan_jax.data.windows import Batch, Corpus
 from fetsgan_jax.methods import noise
@@ -19,7 +19,7 @@ from fetsgan_jax.methods.base import Mean, Method, Params, Phase
 from fetsgan_jax.methods.recipe import game
 from fetsgan_jax.methods.recipe.schedule import descent, likelihood
 from fetsgan_jax.networks import projection, whitening
-from fetsgan_jax.networks.convolutional import Touch
+from fetsgan_jax.networks.convolutional import AffineCorrection
 from fetsgan_jax.networks.predictor import Channels
 
 CONTEXT = 24
@@ -44,28 +44,28 @@ def _known(batch: Batch) -> jax.Array:
 
 
 def _first_rows(config: ConfigDict, channels: Channels, profile: Profile) -> Phase:
-    def surprise(params: Params, batch: Batch, keys: jax.Array, *, held_out: bool) -> Mean:
+    def nll(params: Params, batch: Batch, keys: jax.Array, *, held_out: bool) -> Mean:
         row, known = batch.values[:, 0], _known(batch)[:, 0]
-        found = whitening.first_row_surprise(params["first_row"], channels, row, known)
+        found = whitening.first_row_nll(params["first_row"], channels, row, known)
         return Mean.of(found, batch.held_out[:, 0] == held_out)
 
     count = len(channels.step)
     steps = max(min(500 * count, profile.windows, 4000, 400_000 // count), 300)
     size = game.fewer_if_large(8 * config.train.batch_size, CONTEXT * count // 2)
-    update = descent(("first_row",), {"first_row_surprise": 1.0}, 10 * config.train.learning_rate)
+    update = descent(("first_row",), {"first_row_nll": 1.0}, 10 * config.train.learning_rate)
     # A few hundred rows are learned by heart within a hundred steps.
-    stages, watch = likelihood(surprise, update, game.fewer_if_large(2048, CONTEXT * count))
-    watch = watch._replace(every=20, patience=40)
-    return Phase("first rows", steps, size, stages, watch, Corpus.first_rows)
+    stages, stopping = likelihood(nll, update, game.fewer_if_large(2048, CONTEXT * count))
+    stopping = stopping._replace(every=20, patience=40)
+    return Phase("first rows", steps, size, stages, stopping, Corpus.first_rows)
 
 
 def _next_rows(config: ConfigDict, channels: Channels, profile: Profile) -> Phase:
-    def surprise(params: Params, batch: Batch, keys: jax.Array, *, held_out: bool) -> Mean:
+    def nll(params: Params, batch: Batch, keys: jax.Array, *, held_out: bool) -> Mean:
         # Sampling both starts from nothing and continues, so training sees both.
         context_mask = batch.context_mask & (noise.uniform(keys, 1) > 0)
         mask = jnp.concatenate([context_mask, batch.mask], 1)
         values = jnp.where(mask[..., None], jnp.concatenate([batch.context, batch.values], 1), 0)
-        found = whitening.next_row_surprise(_filter(channels, params), values, mask, _known(batch))
+        found = whitening.next_row_nll(_filter(channels, params), values, mask, _known(batch))
         follows = batch.mask & mask[:, CONTEXT - 1 : -1]
         return Mean.of(found, follows & (batch.held_out == held_out))
 
@@ -79,9 +79,9 @@ def _next_rows(config: ConfigDict, channels: Channels, profile: Profile) -> Phas
     steps = max(min(profile.rows // 8, 4000, 500_000 // count), 1000)
     size = game.fewer_if_large(config.train.batch_size, window * count)
     rate, decay = 4 * config.train.learning_rate, min(PRIOR_ROWS / profile.rows, 10)
-    update = descent(("next_row",), {"next_row_surprise": 1.0}, rate, decay=decay, mask=decayed)
-    stages, watch = likelihood(surprise, update, game.watched_windows(window, count))
-    return Phase("whitening", steps, size, stages, watch, lambda x: x.stretches(STRETCH))
+    update = descent(("next_row",), {"next_row_nll": 1.0}, rate, decay=decay, mask=decayed)
+    stages, stopping = likelihood(nll, update, game.watched_windows(window, count))
+    return Phase("whitening", steps, size, stages, stopping, lambda x: x.stretches(STRETCH))
 
 
 def _filter(channels: Channels, params: Params) -> whitening.Filter:
@@ -90,7 +90,7 @@ def _filter(channels: Channels, params: Params) -> whitening.Filter:
 
 def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
     channels, window = channels_of(codec, profile), config.data.window
-    touch = Touch(32, (1, 3), codec.channels)
+    touch = AffineCorrection(32, (1, 3), codec.channels)
 
     def init(key: jax.Array, batch: Batch) -> Params:
         keys = jax.random.split(key, 4)
@@ -171,4 +171,6 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
         _next_rows(config, channels, profile),
         game.phase(players, config, codec.channels, makers),
     )
-    return Method(init, phases, sample, encode, decode, context=CONTEXT, amplify=amplify)
+    return Method(
+        init, phases, sample, encode, decode, context=CONTEXT, amplify=amplify, fast_compile=True
+    )

@@ -1,0 +1,137 @@
+"""What each `fetsgan` command does. JAX is imported only once the input has passed its checks."""
+
+import dataclasses
+import json
+import shlex
+import sys
+from argparse import Namespace
+from functools import partial
+from typing import Any
+
+import fetsgan_jax
+from fetsgan_jax.config import user_config
+from fetsgan_jax.errors import InputError
+from fetsgan_jax.io import writing
+from fetsgan_jax.io.files import check_replaceable
+from fetsgan_jax.io.options import Options
+from fetsgan_jax.schema.description import describe, details, overview
+from fetsgan_jax.schema.table import read_table
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def _stated(given: Namespace) -> dict[str, Any]:
+    """The reading options that were given."""
+    return {name: x for name, x in vars(Options.within(vars(given))).items() if x}
+
+
+def inspect(given: Namespace) -> None:
+    facts = describe(read_table(given.data, Options.within(vars(given))))
+    print(
+        json.dumps(facts, indent=1) if given.json else "\n".join(overview(facts) + details(facts))
+    )
+
+
+def _fit_into(given: Namespace, task: Any, config: Any) -> str:
+    """Fits the task into --out, and gives that path as a shell would need it."""
+    from fetsgan_jax import api, runtime
+
+    runtime.set_up()
+    out, say = given.out.expanduser(), partial(print, flush=True)
+    api.fit_into(
+        out,
+        task,
+        config,
+        given.began,
+        say,
+        force=given.force,
+        inputs=[given.data],
+        reading=_stated(given),
+    )
+    return shlex.quote(str(out))
+
+
+def fit(given: Namespace) -> None:
+    config = user_config(given.window, given.minutes, given.steps, given.seed)
+    table = read_table(given.data, Options.within(vars(given)))
+
+    from fetsgan_jax.fitting.generator import GeneratorTask
+
+    out = _fit_into(given, GeneratorTask(table), config)
+    print(f"Next: fetsgan sample {out} --out synthetic.csv")
+
+
+def augment_fit(given: Namespace) -> None:
+    from fetsgan_jax.fitting.augmenter import AugmenterTask
+
+    config = user_config(None, given.minutes, given.steps, given.seed, given.channels)
+    task = AugmenterTask.read(given.data, given.label, _stated(given), config.data.holdout)
+    out = _fit_into(given, task, config)
+    print(f"Next: fetsgan augment apply {out} {shlex.quote(str(given.data))} --out channels.npy")
+
+
+def augment_apply(given: Namespace) -> None:
+    out = given.out.expanduser()
+    writing.check_target(out, given.force, [given.data, given.model / "description.json"])
+    from fetsgan_jax.augment.augmenter import Augmenter, write
+    from fetsgan_jax.storage.loading import load
+
+    model = load(given.model.expanduser(), {"augmenter": Augmenter})
+    data = model.read(given.data, **_stated(given))
+    stacks = model.stack(data.values, given.seed)
+    write(out, data, stacks)
+    wrote = f"Wrote {len(stacks):,} series of {stacks.shape[2]} channels to {out}."
+    print(*data.notes, wrote, sep="\n")
+
+
+def sample(given: Namespace) -> None:
+    out = given.out.expanduser()
+    writing.check_target(
+        out, given.force, [given.after, given.like, given.model / "description.json"]
+    )
+    if wrong := [pair for pair in given.given if "=" not in pair]:
+        raise InputError(f"Cannot read --given {wrong[0]}. Write it as COLUMN=VALUE.")
+    from fetsgan_jax.model import Model
+    from fetsgan_jax.storage.loading import load
+
+    model = load(given.model.expanduser(), {"generator": Model})
+    schema = dataclasses.replace(
+        model.schema, options=dataclasses.replace(model.schema.options, **_stated(given))
+    )
+    rows = dataclasses.replace(model, schema=schema).write(
+        out,
+        given.count,
+        given.length,
+        given=dict(pair.split("=", 1) for pair in given.given),
+        after=given.after,
+        like=given.like,
+        start=given.start,
+        seed=given.seed,
+        force=given.force,
+    )
+    print(f"Wrote {rows:,} synthetic rows to {out}.")
+    if out.suffix.lower() == ".npy":
+        print(f"Its last axis holds: {', '.join(model.columns)}.")
+    if withheld := [column.name for column in schema.columns if column.kind == "withheld"]:
+        print(f"Withheld, and so blank: {', '.join(withheld)}.")
+    if given.like:
+        print(
+            "These series are near real ones by design, and have their times. Share them with care."
+        )
+
+
+def evaluate(given: Namespace) -> None:
+    if given.out:
+        check_replaceable(given.out, given.force, [given.real, given.synthetic, given.holdout])
+    options = vars(Options.within(vars(given)))
+    found = fetsgan_jax.evaluate(
+        given.real, given.synthetic, given.holdout, published=given.published, **options
+    )
+    print(json.dumps(found.to_dict(), indent=1) if given.json else found)
+    if given.out:
+        found.to_html(given.out, show_real=given.show_real, force=given.force)
+        _say(f"Wrote {given.out}.")
+    elif not given.json:
+        _say("--out report.html writes every score, with pictures.")

@@ -1,0 +1,183 @@
+"""From a table and a config to a trained model."""
+
+import copy
+import dataclasses
+from typing import Any
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from fetsgan_jax.data.clock import Clock
+from fetsgan_jax.data.dataset import Dataset
+from fetsgan_jax.data.digits import with_digits
+from fetsgan_jax.data.population import Population
+from fetsgan_jax.data.profile import SHAPES_ABOVE, Profile, compressibility
+from fetsgan_jax.data.variables import slots, to_dataset
+from fetsgan_jax.data.windows import (
+    MIN_WINDOWS,
+    Corpus,
+    held_out_rows,
+    require_windows,
+    unseen_rows,
+    valid_starts,
+)
+from fetsgan_jax.errors import InputError
+from fetsgan_jax.evaluation.assessment import Evaluation, assess
+from fetsgan_jax.evaluation.inputs import real_windows
+from fetsgan_jax.evaluation.published import published_scores
+from fetsgan_jax.evaluation.samples import MAX_ROWS
+from fetsgan_jax.fitting.task import Prepared
+from fetsgan_jax.methods import find_method
+from fetsgan_jax.model import Model
+from fetsgan_jax.sampling import activity
+from fetsgan_jax.sampling.synthesizer import Synthesizer
+from fetsgan_jax.schema.description import fit_overview
+from fetsgan_jax.schema.rows import Rows
+from fetsgan_jax.schema.segments import bounds_of
+from fetsgan_jax.schema.table import Table
+from fetsgan_jax.schema.time_grid import DAY, USUAL_WINDOW
+from fetsgan_jax.training.loop import Trained
+from fetsgan_jax.training.step import calibrated
+
+PATHS, PATH_ROWS = 64, 480
+SHORT_ENTITY, LONGEST_SHAPE = 32, 1024  # rows
+
+
+def prepare(series: Dataset, config: ConfigDict) -> tuple[Synthesizer, Corpus]:
+    """Networks without weights, and their training data."""
+    config, entry = copy.deepcopy(config), find_method(config.method)
+    codec = entry.codec.fit(series)
+    encoded, (clock, paces) = codec.encode_series(series), Clock.fit(series)
+    longest = int(series.lengths.max())
+    whole = _may_be_shapes(series, clock) and longest <= (config.data.window or LONGEST_SHAPE)
+    compressible = compressibility(series, encoded) if whole else 0.0
+    if not config.data.window:
+        short = series.entities and longest <= SHORT_ENTITY and len(series.lengths) >= MIN_WINDOWS
+        config.data.window = (
+            max(longest, 2) if short or compressible > SHAPES_ABOVE else USUAL_WINDOW
+        )
+    window = config.data.window
+    starts, runs = valid_starts(series, window)
+    require_windows(series, window, len(starts))
+    unseen = np.r_[0, np.cumsum(unseen_rows(series, window, config.data.holdout))]
+    bounds = np.union1d(series.run_bounds, np.flatnonzero(np.diff(unseen, 2)) + 1)
+    starts = starts[
+        unseen[np.minimum(starts + window, series.run_bounds[runs + 1])] == unseen[starts]
+    ]
+
+    origins = series.time_grid.ticks(series.timestamps[series.bounds[:-1]])
+    long_lives = series.entities and longest > window and entry.keeps_rules
+    profile = Profile.fit(series, encoded, codec.trending, len(starts), compressible, long_lives)
+    config.method = entry.choose(profile) if entry.choose else config.method
+    static = profile.static_of(series, encoded)
+    lives = np.column_stack([static, series.lengths, origins, paces])
+    population = Population.fit(lives, series.attributes, len(profile.traits))
+    entities = len(series.lengths) * series.entities
+    synthesizer = Synthesizer(config, codec, population, clock, profile, entities, params={})
+    owner = np.searchsorted(series.bounds, bounds[:-1], "right") - 1
+    return synthesizer, Corpus(
+        values=encoded,
+        covariates=clock.phases_of(series),
+        held_out=held_out_rows(series),
+        static=population.features(static)[owner],
+        bounds=bounds,
+        starts=starts.astype(np.int32),
+        runs=np.searchsorted(bounds, starts, "right").astype(np.int32) - 1,
+        window=window,
+        min_window=config.data.min_window,
+        context=synthesizer.method.context,
+    )
+
+
+def _may_be_shapes(series: Dataset, clock: Clock) -> bool:
+    """Shapes are smooth numbers of like lengths, and know neither gaps nor the time of day."""
+    if not series.entities or len(series.lengths) < MIN_WINDOWS or len(series.cuts) or clock.gaps:
+        return False
+    starts = series.time_grid.local(series.timestamps[series.bounds[:-1]]) % DAY
+    aligned = DAY not in clock.periods or np.ptp(starts) == 0
+    alike = np.median(series.lengths) >= series.lengths.max() / 2
+    return bool(aligned and alike and not any(variable.levels for variable in series.variables))
+
+
+class GeneratorTask:
+    """A table, of which a model is to write more. See `fitting.task.Task`."""
+
+    def __init__(self, table: Table) -> None:
+        if not table.schema.modelled(static=False):
+            raise InputError(
+                "No column is left to learn: each is constant, withheld or follows from the time. "
+                "`fetsgan inspect` shows how the table was read."
+            )
+        self.table = dataclasses.replace(table, schema=with_digits(table.schema, table.rows))
+        self.dataset = to_dataset(self.table.schema, table.rows)
+        for name, slot in slots(self.table.schema, static=False).items():  # one copy serves both
+            if np.array_equal(table.rows[name], column := self.dataset.values[:, slot.start]):
+                table.rows.values[name] = column
+
+    def overview(self) -> str:
+        return "\n".join(fit_overview(self.table))
+
+    def fingerprint(self) -> str:
+        return self.dataset.fingerprint()
+
+    def prepare(self, config: ConfigDict) -> Prepared:
+        synthesizer, corpus = prepare(self.dataset, config)
+        method = synthesizer.method
+
+        def finish(trained: Trained) -> Model:
+            params = calibrated(method, trained.params, corpus, jax.random.key(config.seed))
+            matched = activity.matched(synthesizer.with_params(params), corpus)
+            return Model(self.table.schema, matched, trained.facts)
+
+        return Prepared(synthesizer.config, method, corpus, finish)
+
+    def evaluation(self, model: Model, config: ConfigDict, *, quick: bool) -> Evaluation:
+        """Against the rows that training saw, with those that it did not as the reference."""
+        unseen = unseen_rows(self.dataset, model.synthesizer.window, config.data.holdout)
+        held = self.table.rows.where(unseen) if unseen.any() else None
+        synthetic = _sample_to_check(model, self.dataset.lengths, config.seed)
+        return assess(model.schema, self.table.rows.where(~unseen), synthetic, held, quick=quick)
+
+    def check(self, model: Model, config: ConfigDict) -> str:
+        try:
+            found = self.evaluation(model, config, quick=True)
+        except InputError as error:  # the model is still worth having
+            return f"Its quality could not be checked. {error}"
+        basis = "with a held-out part" if found.had_holdout else "with too few rows to hold any out"
+        return f"Quality, {basis}: {found.verdict}"
+
+    def experiment(
+        self, model: Model, config: ConfigDict
+    ) -> tuple[np.ndarray, Evaluation, dict[str, Any]]:
+        settings, found = config.evaluation, self.evaluation(model, config, quick=False)
+        samples = model.windows(settings.samples, seed=config.seed)
+        if settings.repeats:
+            count, steps = samples.shape[:2]
+            real = real_windows(
+                model.schema, self.table.rows, steps, config.data.min_window, at_most=count
+            )
+            published = published_scores(
+                real, samples, repeats=settings.repeats, judge_steps=settings.judge_steps
+            )
+            found = dataclasses.replace(found, published=published)
+        judges = {"judge_runs": settings.repeats, "judge_steps": settings.judge_steps}
+        return samples, found, {"parameters": model.parameter_count} | judges
+
+
+def _sample_to_check(model: Model, lengths: np.ndarray, seed: int) -> Rows:
+    s = model.synthesizer
+    longest = int(lengths.max())
+    if s.entities and longest <= (4 * PATH_ROWS if s.method.context else s.window):
+        count, length = int(np.clip(MAX_ROWS / lengths.mean(), PATHS, 4 * PATHS)), None
+    elif s.method.context:
+        count, length = PATHS, min(PATH_ROWS, max(longest // 4, s.window))
+    else:
+        count, length = MAX_ROWS // s.window, s.window
+    parts = [part.rows for part in model.stream(count, length, seed=seed).parts]
+    return Rows(
+        {name: np.concatenate([rows[name] for rows in parts]) for name in parts[0].values},
+        bounds_of(np.concatenate([np.diff(rows.bounds) for rows in parts])),
+        np.concatenate([rows.timestamps for rows in parts]),
+        model.schema.time_grid,
+    )

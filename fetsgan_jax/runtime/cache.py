@@ -1,0 +1,138 @@
+"""Compiled programs on disk, so that the next process need not compile them.
+
+JAX's own cache is a setting of the whole process: it would store the programs of whoever calls us,
+with any arrays that they close over. This one holds only our programs, which take all data as
+arguments. Where the user has set up JAX's cache, that is used instead.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import platform
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import serialize_executable
+
+from fetsgan_jax.io.files import atomic
+
+MAX_BYTES = 512 * 2**20  # beyond this, the programs that were used longest ago are deleted
+
+
+def folder() -> Path | None:
+    """The cache's folder. None where it cannot be this user's alone, as its files are code."""
+    path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fetsgan_jax"
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if os.name == "posix" and path.stat().st_uid != os.getuid():
+            return None
+        path.chmod(0o700)
+    except OSError:
+        return None
+    return path
+
+
+def _key(lowered: jax.stages.Lowered, options: Mapping[str, Any]) -> str:
+    # A program is compiled for this processor's instructions, and home folders are often shared.
+    processor = platform.machine(), np.show_config("dicts").get("SIMD Extensions")
+    devices = [(device.device_kind, device.client.platform_version) for device in jax.devices()]
+    setting = jax.__version__, processor, devices, os.environ.get("XLA_FLAGS"), dict(options)
+    # Unused arguments are dropped from the text. Only its debugging form names those that are left.
+    kept = re.findall(r"@main\(.*", lowered.as_text(debug_info=True))
+    arguments = jax.tree.leaves(lowered.in_avals), kept
+    return hashlib.sha256((repr((setting, arguments)) + lowered.as_text()).encode()).hexdigest()
+
+
+def _trim(cache: Path) -> None:
+    files = sorted(((path.stat(), path) for path in cache.iterdir()), key=lambda x: -x[0].st_mtime)
+    kept = 0
+    for facts, path in files:
+        if (kept := kept + facts.st_size) > MAX_BYTES:
+            path.unlink()
+
+
+def compiled(
+    lowered: jax.stages.Lowered,
+    options: Mapping[str, Any] | None = None,
+    devices: list[jax.Device] | None = None,
+) -> jax.stages.Compiled:
+    """`lowered.compile(options)`, from the cache where it is there.
+
+    `devices` are those that the program runs on; by default, the first.
+    """
+    options = dict(options or {})
+    if jax.config.values["jax_compilation_cache_dir"] or (cache := folder()) is None:
+        return lowered.compile(options)
+    path = cache / _key(lowered, options)
+    with contextlib.suppress(Exception):  # absent or damaged, it is compiled again
+        found = serialize_executable.deserialize_and_load(
+            path.read_bytes(),
+            lowered.in_tree,
+            lowered.out_tree,
+            execution_devices=devices or jax.local_devices()[:1],
+        )
+        path.touch()
+        return found
+    found = lowered.compile(options)
+    with contextlib.suppress(OSError):  # a full disk costs only time
+        with atomic(path) as file:
+            file.write(serialize_executable.serialize(found)[0])
+        _trim(cache)
+    return found
+
+
+def cached_jit(
+    function: Callable,
+    static_argnames: str | tuple[str, ...] = (),
+    options: Callable[[], Mapping[str, Any]] = dict,
+    devices: list[jax.Device] | None = None,
+) -> Callable:
+    """`jax.jit(function)`, with its programs kept on disk. Static arguments go by keyword.
+
+    `options()` gives the compiler's options. Under a caller's own `jit`, `vmap` or `grad`, it is
+    the plain jitted function. The function must not close over anything from a user's data.
+    """
+    static = (static_argnames,) if isinstance(static_argnames, str) else static_argnames
+    jitted, programs = jax.jit(function, static_argnames=static), {}
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        dynamic = {name: x for name, x in keywords.items() if name not in static}
+        leaves, tree = jax.tree.flatten((arguments, dynamic))
+        if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+            return jitted(*arguments, **keywords)
+        types = [(jax.typeof(x), getattr(x, "sharding", None)) for x in leaves]
+        signature = tree, *types, *(keywords.get(name) for name in static)
+        if signature not in programs:
+            programs[signature] = compiled(jitted.lower(*arguments, **keywords), options(), devices)
+        return programs[signature](*arguments, **dynamic)
+
+    return call
+
+
+@functools.cache
+def _accepted(name: str, value: Any) -> bool:
+    """XLA's options come and go with its releases."""
+    try:
+        jax.jit(lambda: 0).lower().compile({name: value})
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
+
+
+def quick_compilation(*, sampling: bool = False) -> dict[str, Any]:
+    """Options with which XLA compiles for a CPU in half the time, and runs about a tenth slower.
+
+    `sampling` keeps the newer emitters, which cost it under a second and run it a third faster.
+    """
+    if "optimization_level" in os.environ.get("XLA_FLAGS", "") or jax.default_backend() != "cpu":
+        return {}
+    options: dict[str, Any] = {"xla_backend_optimization_level": 1}
+    if not sampling and _accepted("xla_cpu_use_fusion_emitters", False):
+        options["xla_cpu_use_fusion_emitters"] = False
+    return options

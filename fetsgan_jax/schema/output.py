@@ -1,0 +1,161 @@
+"""Finished synthetic rows as a DataFrame, an array or a file."""
+
+import contextlib
+import csv
+import io
+import itertools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from fetsgan_jax.errors import InputError
+from fetsgan_jax.io.arrays import ID
+from fetsgan_jax.io.files import atomic
+from fetsgan_jax.io.writing import SEPARATORS, guarded, write_parquet
+from fetsgan_jax.schema.rows import Rows
+from fetsgan_jax.schema.schema import Schema
+from fetsgan_jax.schema.segments import owners
+from fetsgan_jax.schema.time_grid import DAY
+
+LAST_MOMENT = {"ns": 9.2e9, "other": 2.53e11}  # the years 2261 and 9987
+
+
+class Part(NamedTuple):
+    """Finished rows, as numbers."""
+
+    numbers: np.ndarray  # [count], of the series
+    rows: Rows
+
+
+def check_reach(schema: Schema, timestamp: float) -> None:
+    in_ns = any(schema.by_name[name].dtype == "ns" for name in schema.time)
+    if schema.time_grid.dated and timestamp > LAST_MOMENT["ns" if in_ns else "other"]:
+        raise InputError(
+            f"So many rows would run past the year {2261 if in_ns else 9987}, where dates "
+            "overflow. Ask for more series with --count, each of a shorter --length."
+        )
+
+
+def to_frame(schema: Schema, part: Part) -> pd.DataFrame:
+    """With its id in the user's column, or in a last one."""
+    rows = part.rows
+    names = pd.Series([f"synthetic-{number}" for number in part.numbers], dtype="str")
+    ids = names.take(owners(rows.bounds)).reset_index(drop=True)
+    cells = {c.name: c.to_cells(rows.values.get(c.name, rows.timestamps)) for c in schema.columns}
+    return pd.DataFrame(cells | {schema.id or ID: ids}, copy=False)
+
+
+def to_array(schema: Schema, rows: Rows, steps: int | None = None) -> np.ndarray:
+    """[count, steps, measures], where NaN pads shorter series."""
+    lengths = np.diff(rows.bounds)
+    inside = np.arange(steps or lengths.max()) < lengths[:, None]
+    array = np.full((*inside.shape, len(schema.measures)), np.nan)
+    array[inside] = to_matrix(schema, rows)
+    return array
+
+
+def to_matrix(schema: Schema, rows: Rows) -> np.ndarray:
+    """[rows, measures]."""
+    matrix = np.full((len(rows.timestamps), len(schema.measures)), np.nan)
+    for i, column in enumerate(schema.by_name[name] for name in schema.measures):
+        if column.kind == "boolean":
+            truth = [np.nan if x is None else str(x)[0] in "TtYy" for x in column.labels]
+            codes = np.nan_to_num(rows[column.name], nan=len(truth)).astype(int)
+            matrix[:, i] = np.array([*truth, np.nan])[codes]
+        elif column.has_values:
+            matrix[:, i] = rows[column.name]
+    return matrix
+
+
+def write(path: Path, schema: Schema, count: int, longest: int, parts: Iterable[Part]) -> int:
+    """Gives the number of rows."""
+    rows, suffix = 0, path.suffix.lower()
+
+    def counted() -> Iterator[Part]:
+        nonlocal rows
+        for part in parts:
+            rows += len(part.rows.timestamps)
+            yield part
+
+    with atomic(path) as file:
+        if suffix == ".npy":
+            shape = count, longest, len(schema.measures)
+            np.lib.format.write_array_header_1_0(
+                file, {"descr": "<f8", "fortran_order": False, "shape": shape}
+            )
+            file.writelines(
+                x.astype("<f8").tobytes() for x in padded_rows(schema, counted(), longest)
+            )
+        elif suffix == ".parquet":
+            write_parquet(file, (to_frame(schema, part) for part in counted()))
+        else:
+            frames = (to_frame(schema, part) for part in counted())
+            _write_text(file, schema, frames, SEPARATORS[suffix])
+    return rows
+
+
+def padded_rows(schema: Schema, parts: Iterable[Part], longest: int) -> Iterator[np.ndarray]:
+    """Rows of [count, longest, measures], in order."""
+    if not schema.measures:
+        raise InputError("The table has no column of numbers for an array. Write CSV or Parquet.")
+    written = 0
+    for part in parts:
+        block = to_array(
+            schema, part.rows, None if np.any(part.rows.left) else longest - written % longest
+        )
+        written += block.shape[0] * block.shape[1]
+        yield block.reshape(-1, block.shape[-1])
+
+
+def _write_text(
+    file: IO[bytes], schema: Schema, frames: Iterator[pd.DataFrame], separator: str
+) -> None:
+    first, header = next(frames), io.StringIO()
+    names = guarded(pd.Series(first.columns)).tolist()
+    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
+    file.write(header.getvalue().encode())
+    labels = "".join(str(label) for column in schema.columns for label in column.labels)
+    quoting = "needed" if set(labels) & set(f'"\r\n{separator}') else "none"
+    options = pyarrow.csv.WriteOptions(
+        include_header=False, delimiter=separator, quoting_style=quoting
+    )
+    for frame in itertools.chain([first], frames):
+        cells = [_as_text(frame[name], schema) for name in frame]
+        pyarrow.csv.write_csv(pa.table(cells, names), file, options)
+
+
+def _as_text(cells: pd.Series, schema: Schema) -> pa.Array:
+    column = schema.by_name.get(str(cells.name))
+    if column is None or not column.has_values:
+        return pa.array(cells)
+    if column.labels:
+        numeric = all(not isinstance(label, str) for label in column.labels)
+        return pa.array(cells.astype("str") if numeric else guarded(cells))
+    fractions = bool(column.precision.decimals != 0)
+    if column.kind == "date":
+        stamps = pa.array(cells)
+        stamps = stamps.cast(pa.timestamp("us" if fractions else "s", stamps.type.tz), safe=False)
+        if column.zone is not None:
+            return pc.strftime(stamps, "%Y-%m-%d %H:%M:%S%Ez")
+        return (
+            stamps.cast(pa.date32())
+            if column.precision.unit % DAY == 0 < column.precision.unit
+            else stamps
+        )
+    if column.kind == "duration":
+        if not (schema.time_grid.dated and column.name in schema.rules.derived):  # no time of day
+            return pa.array(cells.map(str, na_action="ignore"), pa.string())
+        micros = pa.array(cells).cast(pa.int64()).cast(pa.time64("us"))
+        return micros if fractions else micros.cast(pa.time32("s"))
+    if column.kind == "real" and column.precision.decimals is not None:
+        with contextlib.suppress(pa.ArrowInvalid):  # decimals show trailing zeros, and no exponent
+            return pa.array(cells, pa.float64()).cast(
+                pa.decimal128(30, max(column.precision.decimals, 1))
+            )
+    return pa.array(cells)
