@@ -86,6 +86,16 @@ def assess(
     return Evaluation(ordered, notes, scale, a, b, closest, unseen is not None)
 
 
+def copies_found(schema: Schema, real: Rows, synthetic: Rows, unseen: Rows | None = None) -> bool:
+    """Whether `assess` would raise the flag `copied`. It runs no other check."""
+    scale = Scale.fit(schema, real, synthetic)
+    a, b = _sample(scale, real, "real"), _sample(scale, synthetic, "synthetic")
+    held = None if unseen is None else _sample(scale, unseen, "held-out")
+    tables = ([rows[n] for n in scale.names if n != GAP] for rows in (real, synthetic))
+    scores = [copies.exact_copies(*tables), *copies.copy_scores(scale, a, b, held)[0].values()]
+    return any(score.failed for score in scores)
+
+
 def _sample(scale: Scale, rows: Rows, name: str) -> Sample:
     sample = scale.sample(rows, rows.time_grid.find_cuts(rows.timestamps, within(rows.bounds)))
     if len(sample.starts(scale.window, apart=True)) < (
