@@ -25,8 +25,15 @@ class Piece(NamedTuple):
     lengths: np.ndarray  # [count], of the whole lives, where only a window of each was wanted
 
 
-def finish(schema: Schema, pieces: Iterable[Piece], after: Rows | None = None) -> Iterator[Part]:
-    """The series continue `after`'s in turn."""
+def finish(
+    schema: Schema, pieces: Iterable[Piece], after: Rows | None = None, *, open_ended: bool = False
+) -> Iterator[Part]:
+    """The table's rows for each piece.
+
+    Args:
+        after: given series, which the generated ones continue in turn.
+        open_ended: whether rows may pass the end of the extract.
+    """
     serial, last = 0 if after is None else len(after.timestamps), None
     for piece in pieces:
         steps = np.minimum(piece.stop - piece.done, piece.values.shape[1])
@@ -50,7 +57,10 @@ def finish(schema: Schema, pieces: Iterable[Piece], after: Rows | None = None) -
         blanks = _fill_in(schema, rows, piece.values[inside], piece.static[owners(rows.bounds)])
         last, serial = Part(piece.numbers, rows), serial + len(rows.timestamps)
         shown = {name: np.where(blank, np.nan, rows[name]) for name, blank in blanks.items()}
-        yield Part(piece.numbers, dataclasses.replace(rows, values=rows.values | shown))
+        continues = None
+        if after is not None and after.ids is not None:
+            continues = after.ids[piece.numbers % len(after.ids)]
+        yield Part(piece.numbers, dataclasses.replace(rows, values=rows.values | shown), continues)
 
 
 def _fill_in(

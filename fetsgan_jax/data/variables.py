@@ -88,6 +88,34 @@ def to_dataset(schema: Schema, rows: Rows) -> Dataset:
     )
 
 
+def time_limits(
+    schema: Schema, static: np.ndarray, *, open_ended: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """The earliest and the latest timestamp that each series may have.
+
+    Args:
+        static: [count, attributes], each series' static variables.
+        open_ended: whether to lift the end of the extract, as the user asked for a length.
+
+    Returns:
+        Two arrays of [count], infinite where no rule sets a limit.
+    """
+    return np.full(len(static), -np.inf), np.full(len(static), np.inf)
+
+
+def calendar_values(schema: Schema, timestamps: np.ndarray) -> dict[int, np.ndarray]:
+    """The values that the calendar settles, such as a holiday flag, for a sampler to impose.
+
+    Args:
+        timestamps: of any shape.
+
+    Returns:
+        By the index of a varying variable, its values in the shape of `timestamps`. They are NaN
+        where the calendar does not settle them.
+    """
+    return {}
+
+
 def given_attributes(schema: Schema, given: Mapping[str, Any]) -> dict[int, np.ndarray]:
     """For each attribute that `given` fixes, the values that it may take."""
     places, fixed = slots(schema, static=True), dict[int, np.ndarray]()

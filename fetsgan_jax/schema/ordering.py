@@ -24,6 +24,13 @@ class Arranged(NamedTuple):
     id: str  # empty for one long series
     time: Time  # with no columns where the table has none; timestamps then count the rows
 
+    @property
+    def ids(self) -> np.ndarray | None:
+        """[entities], each one's id as text. None for one long series."""
+        if not self.id:
+            return None
+        return self.frame[self.id].iloc[self.bounds[:-1]].astype("str").to_numpy(object)
+
 
 def arrange(frame: pd.DataFrame, options: Options, notes: list[str]) -> Arranged:
     named = tuple(find_column(name, frame.columns) for name in options.time)

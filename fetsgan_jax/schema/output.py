@@ -23,6 +23,7 @@ from fetsgan_jax.schema.schema import Schema
 from fetsgan_jax.schema.segments import owners
 from fetsgan_jax.schema.time_grid import DAY
 
+CONTINUES = "continues"
 LAST_MOMENT = {"ns": 9.2e9, "other": 2.53e11}  # the years 2261 and 9987
 
 
@@ -31,6 +32,7 @@ class Part(NamedTuple):
 
     numbers: np.ndarray  # [count], of the series
     rows: Rows
+    continues: np.ndarray | None = None  # [count], the id of the given series that each continues
 
 
 def check_reach(schema: Schema, timestamp: float) -> None:
@@ -48,7 +50,11 @@ def to_frame(schema: Schema, part: Part) -> pd.DataFrame:
     names = pd.Series([f"synthetic-{number}" for number in part.numbers], dtype="str")
     ids = names.take(owners(rows.bounds)).reset_index(drop=True)
     cells = {c.name: c.to_cells(rows.values.get(c.name, rows.timestamps)) for c in schema.columns}
-    return pd.DataFrame(cells | {schema.id or ID: ids}, copy=False)
+    cells[schema.id or ID] = ids
+    if part.continues is not None:
+        name = f"synthetic_{CONTINUES}" if CONTINUES in cells else CONTINUES
+        cells[name] = pd.Series(part.continues[owners(rows.bounds)], dtype="str")
+    return pd.DataFrame(cells, copy=False)
 
 
 def to_array(schema: Schema, rows: Rows, steps: int | None = None) -> np.ndarray:
@@ -121,18 +127,21 @@ def _write_text(
     csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
     file.write(header.getvalue().encode())
     labels = "".join(str(label) for column in schema.columns for label in column.labels)
-    quoting = "needed" if set(labels) & set(f'"\r\n{separator}') else "none"
-    options = pyarrow.csv.WriteOptions(
-        include_header=False, delimiter=separator, quoting_style=quoting
-    )
     for frame in itertools.chain([first], frames):
+        ids = "" if frame.columns[-1] in schema.by_name else "".join(frame.iloc[:, -1].unique())
+        quoting = "needed" if set(labels + ids) & set(f'"\r\n{separator}') else "none"
+        options = pyarrow.csv.WriteOptions(
+            include_header=False, delimiter=separator, quoting_style=quoting
+        )
         cells = [_as_text(frame[name], schema) for name in frame]
         pyarrow.csv.write_csv(pa.table(cells, names), file, options)
 
 
 def _as_text(cells: pd.Series, schema: Schema) -> pa.Array:
     column = schema.by_name.get(str(cells.name))
-    if column is None or not column.has_values:
+    if column is None:  # an id, which may be the user's own text
+        return pa.array(guarded(cells))
+    if not column.has_values:
         return pa.array(cells)
     if column.labels:
         numeric = all(not isinstance(label, str) for label in column.labels)

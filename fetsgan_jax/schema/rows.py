@@ -45,6 +45,7 @@ class Rows:
     left: np.ndarray | int = 0  # [entities], rows still to come
     serial: int = 0  # rows of all entities that came before
     before: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)  # [entities] each
+    ids: np.ndarray | None = None  # [entities], the real ids as text; these are never stored
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name in self.values:
@@ -82,7 +83,8 @@ class Rows:
     def where(self, kept: np.ndarray) -> "Rows":
         bounds = np.unique(np.r_[0, np.cumsum(kept)][self.bounds])
         values = {name: column[kept] for name, column in self.values.items()}
-        return Rows(values, bounds, self.timestamps[kept], self.time_grid)
+        ids = None if self.ids is None else self.ids[np.unique(owners(self.bounds)[kept])]
+        return Rows(values, bounds, self.timestamps[kept], self.time_grid, ids=ids)
 
     def head(self, count: int) -> "Rows":
         if count >= len(self.timestamps):
@@ -90,4 +92,5 @@ class Rows:
         bounds = np.r_[self.bounds[self.bounds < count], count]
         left = self.bounds[1 : len(bounds)] - bounds[1:]
         values = {name: column[:count] for name, column in self.values.items()}
-        return Rows(values, bounds, self.timestamps[:count], self.time_grid, left=left)
+        ids = None if self.ids is None else self.ids[: len(left)]
+        return Rows(values, bounds, self.timestamps[:count], self.time_grid, left=left, ids=ids)

@@ -70,7 +70,8 @@ class Schema:
         time = tuple(name for name in self.time if name in frame)
         id = self.id if self.id in frame else ID * (ID in frame)
         others = tuple(name for name in frame if name not in (*time, id))
-        frame, bounds, _, found = arrange(frame, Options(time=time, id=id, static=others), [])
+        arranged = arrange(frame, Options(time=time, id=id, static=others), [])
+        frame, bounds, _, found = arranged
         for column in wanted:
             cells = frame[column.name]
             if not column.labels and cells.dtype.kind not in "biufMm":
@@ -78,4 +79,4 @@ class Schema:
         values = {column.name: column.to_numbers(frame[column.name]) for column in wanted}
         untimed = self.first_tick + positions(bounds)
         timestamps = found.timestamps if time else self.time_grid.timestamps(untimed)
-        return Rows(values, bounds, timestamps, self.time_grid)
+        return Rows(values, bounds, timestamps, self.time_grid, ids=arranged.ids)

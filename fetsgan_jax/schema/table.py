@@ -58,6 +58,7 @@ def read_table(data: Any, options: Options | None = None) -> Table:
         bounds,
         time.timestamps,
         time_grid,
+        ids=arranged.ids,
     )
     rules = find_rules(rows, [c for c in columns if c.has_values], time.columns, options)
     for limit in rules.limits:
