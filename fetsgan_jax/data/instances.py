@@ -15,7 +15,7 @@ import pandas as pd
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.io.arrays import ID, frame_of_entities
 from fetsgan_jax.io.options import Options, find_column
-from fetsgan_jax.io.source import read_source
+from fetsgan_jax.io.source import names_its_columns, read_source
 from fetsgan_jax.io.traces import holds_traces, read_traces
 from fetsgan_jax.schema.columns import label_key, named_as_id
 from fetsgan_jax.schema.ordering import arrange
@@ -106,11 +106,14 @@ def _from_traces(path: Path, *, labelled: bool) -> Instances:
 
 
 def _from_table(data: Any, options: Options, label: str, steps: int) -> Instances:
-    if not isinstance(data, str | os.PathLike | pd.DataFrame):
+    if not isinstance(data, str | os.PathLike) and not names_its_columns(data):
+        if getattr(data, "ndim", 0) == 3 and data.shape[1] == 1:  # as aeon orders the axes
+            data = data[:, 0]
         data = frame_of_entities(data if np.ndim(data[0]) else [data])
-    source = read_source(data, dataclasses.replace(options, columns=()))
+    # A wide table stays wide, as its labels and steps are told apart here.
+    source = read_source(data, dataclasses.replace(options, columns=(), across=False, down=True))
     frame, notes = source.frame, source.notes
-    id = find_column(options.id, frame.columns) if options.id else ID * (ID in frame)
+    id = find_column(options.id, frame.columns) if options.id else (ID if ID in frame else "")
     if not label or (steps and (ID in frame or label.casefold() not in map(str.casefold, frame))):
         label = _find_label(frame, id, needed=not steps)
     label = label and find_column(label, frame.columns)

@@ -1,186 +1,203 @@
-"""Dates and times as people write them, and their zones."""
+"""Columns of timestamps, times of day and elapsed times, from text."""
 
-import contextlib
-import datetime
 import re
-import zoneinfo
 
-import dateutil.parser
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.io.cells import refuse_any, sample_of
+from fetsgan_jax.io.cells import cast, extract, refuse_any, sample_of
+from fetsgan_jax.io.days import DAY, MONTH, PERIOD, to_days
+from fetsgan_jax.io.zones import localized
 
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
-_WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\\.?,? )?"
-_DAY = "\\d\\d?(?:st|nd|rd|th|\\.)?"
-_TRIPLE = "\\d{1,4}(?:/\\d\\d?/|-\\d\\d?-|\\. ?\\d\\d?\\. ?)\\d{1,4}"
-_DATE = (
-    f"{_WEEKDAY}(?:{_TRIPLE}|\\d{{4}}[-/M]\\d\\d|\\d\\d?/\\d{{4}}"
-    f"|\\d{{4}}[- ]?Q[1-4]|Q[1-4][- ]\\d{{4}}"
-    f"|\\d{{4}}-?W\\d\\d|(?:{_DAY}[-/ ]?)?{_MONTH}[-/, ]*(?:{_DAY}[-/, ]+)?\\d\\d(?:\\d\\d)?"
-    f"|\\d{{4}}[-/ ]{_MONTH}(?:[-/ ]\\d\\d?)?|\\d{{4}}年\\d\\d?月(?:\\d\\d?日)?)"
-)
+_MINUS, _DASH = "\u2212", "[-\u2013]"
+_HALF = r"(?: ?(?P<half>[ap])\.?m\b\.?)?"
 _CLOCK = (
-    "(?P<hour>\\d\\d?)[:.h](?P<minute>\\d\\d)(?:[:.](?P<second>\\d\\d(?:[.,]\\d+)?))?"
-    "[ \u202f]?(?P<half>[ap]\\.?m\\.?)?"
+    r"(?P<hour>\d\d?)(?:[:.h]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d)(?:[.,:](?P<fraction>\d+))?)?)?"
+    + _HALF
 )
-_ZONE = " ?(?:UTC|GMT)?(?P<zone>[+-]\\d\\d(?::?\\d\\d)?|[a-z]{1,4})?"
-_STAMP = f"(?P<date>{_DATE}|\\d{{8}}\\b)(?:(?:[T_]|,? +|,? at ){_CLOCK}{_ZONE})?"
-DATE_LIKE = f"{_DATE}(?:[T_, ].*)?|\\d\\d?:\\d\\d.*|\\d{{8}}[T ]\\d.*"
-CLOCK_LIKE = f"(?i){_CLOCK}"
-ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
-ZONE_HOURS |= {
-    "EST": -5,
-    "EDT": -4,
-    "CST": -6,
-    "CDT": -5,
-    "MST": -7,
-    "MDT": -6,
-    "PST": -8,
-    "PDT": -7,
-}
+_ZONE = (
+    rf"(?: ?(?:UTC|GMT)?(?P<offset>[+{_MINUS}-]\d\d?(?::?\d\d)?))?"
+    r" ?[\[(]?(?P<zone>[a-z]+(?:/[\w/+-]+)?)?(?:[a-z ]*[\])])?"
+)
+_INTERVAL_END = rf"(?:(?: {_DASH} | to |--|/)(?:\d|P\w|[a-z]{{3}}).*)?"
+_STAMP = (
+    rf"(?i)^(?:(?P<day>{DAY})(?:(?:[T_-]|,? | at | - ){_CLOCK}{_ZONE}|Z|[+-]\d\d:\d\d)?"
+    rf"|(?P<period>{PERIOD})){_INTERVAL_END}$"
+)
+_ELAPSED = (
+    r"(?i)^(?P<sign>-?)(?P<hour>\d+):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,:](?P<fraction>\d+))?)?"
+    rf"{_HALF}(?: ?{_DASH} ?\d\d?:.*)?$"
+)
+# What pandas reads: 1 days 02:00:00, PT1H30M and 1h30m.
+_WORDED_ELAPSED = (
+    r"-?\d+ days?,? \+?\d\d?:\d\d:[\d.]+|-?P(\d+D|(\d+D)?T([\d.]+[HMS])+)|\d+h ?\d+m(in)?( ?\d+s)?"
+)
+# Each brings another arrangement into that of the patterns above.
+_REWRITES: tuple[tuple[str, str], ...] = (
+    (r"[\s\x{a0}\x{202f}]{2,}|[\x{a0}\x{202f}]", " "),
+    (r"^'?\[(.*)\]'?$|^(\d+:[\d:.]+)'$", r"\1\2"),  # in brackets or quotation marks
+    (r"^(\d\d?:\d\d[\d:.]*(?: ?[AaPp][Mm])?),? (\S*\d{4}.*|\d+[-/.]\d+[-/.]\d+)$", r"\2 \1"),
+    (r"^(\D+ \d\d?) (\d\d?:\d\d.*) (\d{4})$", r"\1 \3 \2"),  # Wed Jan 31 17:30:00 UTC 2024
+    (r"^([^\s:]*\d{4}):(\d\d:?\d\d)", r"\1 \2"),  # 20240131:1730 and 31/Jan/2024:17:30:00
+    (r"^(\d{7,8}|\d{4}W\d{3})[Tt]", r"\1 "),
+    (r"(\d[ T_]\d\d)-(\d\d)-(\d\d)($|[.Z])", r"\1:\2:\3\4"),
+    (r"^(\d+:\d\d\.\d+)$", r"0:\1"),  # minutes and seconds
+)
+DATE_LIKE = rf"'?\[?(?:(?:{DAY}|{PERIOD})(?:[T_,:/ ].*|Z)?|-?\d+:\d\d.*|{_WORDED_ELAPSED})"
 TIME_NAME = re.compile(
     r"(?i)^(t|ts|dt|ds|step|cycles?|period|epoch|days?|weeks?|months?|years?|hours?|minutes?|seconds?)$"
     r"|(^|[^a-z])(date|datum|time|timestamp|datetime|timestep|unixtime)([^a-z]|$)"
 )
-FIX = "Write it like 2024-01-31 17:30:00, or name it as --missing."
+TIME_PART_NAME = re.compile(
+    r"(?i)#?(yr|yy|yyyy|mo|mnth|mm|dy|dd|hr|hh|min|mn|sec|ss|doy|day_?of_?year|yday|wk|quarter|qtr)"
+)
+
+
+def named_as_time(name: str) -> bool:
+    """Whether a column's name is that of a time, or of a part of one."""
+    return bool(TIME_NAME.search(name) or TIME_PART_NAME.fullmatch(name))
 
 
 def may_hold_time(column: pd.Series) -> bool:
-    first = str(column.iloc[0]).strip()
-    return bool(re.fullmatch(DATE_LIKE, first, re.IGNORECASE) or TIME_NAME.search(str(column.name)))
+    """A quick guess, before the column has its type."""
+    cells = sample_of(column).dropna().astype("str").str.strip()
+    dated = cells[cells != ""].str.fullmatch(f"(?i){DATE_LIKE}")
+    return named_as_time(str(column.name)) or bool(dated.mean() > 0.5)
 
 
-def to_dates(cells: pd.Series, order: str) -> pd.Series | None:
-    """None where the cells, which hold no blanks, are not dates."""
-    sample = sample_of(cells)
-    if sample.str.fullmatch(r"\d{8}T\d{6}Z?").all():
-        return pd.to_datetime(cells, format="ISO8601")
-    dated = sample.str.fullmatch(f"(?i){_STAMP}") & ~sample.str.fullmatch(r"\d+")
-    if dated.mean() <= 0.5:
+def to_times(cells: pd.Series, order: str = "") -> pd.Series | None:
+    """Timestamps, or durations for times of day and elapsed times. None for other cells.
+
+    `cells` are text without blanks. `order` is that of day, month and year, where it is stated.
+    """
+    sample, name = sample_of(cells), str(cells.name)
+    if sample.str.fullmatch(r"\d{4}-\d\d-\d\d.*").all() and (iso := _from_iso(cells)) is not None:
+        return iso
+    rewrites = _REWRITES
+    if (
+        "time" in name.lower()
+        and sample.str.fullmatch(r"\d\d?\.\d\d\.00|[0-2]\d[0-5]\d(00)?").all()
+    ):
+        if sample.str.contains(r"^0|\.").any() and sample.nunique() > 1:  # 17.30.00 and 0930
+            rewrites = ((r"^(\d\d?)\.?(\d\d)(\.?00)?$", r"\1:\2"),)
+    elif sample.str.fullmatch(r"[-+]?[\d,]*\.?\d*").mean() > 0.5:
+        return None  # numbers, which is quicker to see than that they are no times
+    rewrites = tuple(pair for pair in rewrites if _rewritten(sample, (pair,)).ne(sample).any())
+    sample = _rewritten(sample, rewrites)
+    if sample.str.match(_STAMP).mean() > 0.5:
+        return _timestamps(extract(_rewritten(cells, rewrites), _STAMP), cells, order)
+    if sample.str.match(_ELAPSED).all():
+        parts = extract(_rewritten(cells, rewrites), _ELAPSED)
+        found = _clock_times(parts).where(parts["hour"].notna())
+        found = found.where(parts["sign"] != "-", -found)
+    elif sample.str.fullmatch(_WORDED_ELAPSED).all():
+        found = pd.to_timedelta(cells, errors="coerce")
+    else:
         return None
-    with contextlib.suppress(pa.ArrowInvalid):  # ISO dates, which Arrow reads fastest
-        return pd.Series(np.asarray(pc.cast(pa.array(cells), pa.timestamp("us"))), cells.index)
-    parts = _extract(cells, f"(?i)^{_STAMP}$")
-    codes, spellings = pd.factorize(parts["date"].fillna(""))
-    days = _days(list(spellings), order, str(cells.name))
-    if np.isnat(days).mean() > 0.5:
-        return None  # such as version numbers
-    local = pd.Series(days[codes], cells.index) + _since_midnight(parts)
-    refuse_any(cells, local.isna(), "a date", FIX)
-    if (parts["zone"] == "").all():
-        return local
-    hours = parts["zone"].map({zone: _offset_hours(zone) for zone in parts["zone"].unique()})
-    if hours.isna().all() and parts["zone"].nunique() == 1:
-        return local  # one zone throughout, which we cannot name
-    refuse_any(cells, hours.isna(), "a time with an offset such as +01:00", FIX)
-    timestamps = (local - pd.to_timedelta(hours, "h")).dt.tz_localize("UTC")
-    return timestamps.dt.tz_convert(_zone_with(timestamps, hours))
-
-
-def to_clock(cells: pd.Series) -> pd.Series:
-    """Times of day, as the time since midnight."""
-    parts = _extract(cells, f"^{CLOCK_LIKE}$")
-    found = _since_midnight(parts).where(parts["hour"].notna())
-    refuse_any(cells, found.isna() & cells.notna(), "a time of day", "Write it like 17:30:00.")
+    if found.hasnans and not named_as_time(name):
+        return None  # such as the ratios 1:20 and 1:80
+    refuse_any(cells, found.isna(), "a time such as 17:30:00", _fix(name))
     return found
 
 
-def _extract(cells: pd.Series, pattern: str) -> pd.DataFrame:
-    found = pc.extract_regex(pa.chunked_array(pa.array(cells)), pattern)
-    table = pa.table(found.flatten(), [field.name for field in found.type])
-    return table.to_pandas().set_axis(cells.index)
-
-
-def _since_midnight(parts: pd.DataFrame) -> pd.Series:
-    hour, minute, second = (
-        np.asarray(pc.cast(pa.array("0" + parts[name].str.replace(",", ".")), pa.float64()))
-        for name in ("hour", "minute", "second")
-    )
-    half = parts["half"].str[:1].str.lower()
-    hour = np.where(half.isin(["a", "p"]), hour % 12 + 12 * (half == "p"), hour)
-    seconds = np.where((minute < 60) & (second < 61), 3600 * hour + 60 * minute + second, np.nan)
-    micros = np.rint(np.where(seconds <= 86400, seconds, np.nan) * 1e6)
-    return pd.Series(micros.astype("timedelta64[us]"), parts.index)
-
-
-def _days(spellings: list[str], stated: str, column: str) -> np.ndarray:
-    """One order of day, month and year must serve the whole column."""
-    triples = [re.search(f"{_TRIPLE}$", text) for text in spellings]
-    numbers = [re.findall(r"\d+", found[0]) if found else None for found in triples]
-    worded = [None if n else _worded(text) for text, n in zip(spellings, numbers, strict=True)]
-    readings = {
-        order: np.array(
-            [_numbered(n, order) if n else w for n, w in zip(numbers, worded, strict=True)], "M8[D]"
-        )
-        for order in ([stated] if stated else ["dmy", "mdy", "ymd"])
-    }
-    fewest = min(np.isnat(days).sum() for days in readings.values())
-    readings = {order: days for order, days in readings.items() if np.isnat(days).sum() == fewest}
-    if fewest == 0 and "ymd" in readings and len(readings) > 1:
-        # Taking days for two-digit years scatters the dates over decades.
-        spans = {order: np.ptp(days) for order, days in readings.items()}
-        year_first = spans.pop("ymd") < min(spans.values()) / 4
-        readings = {o: days for o, days in readings.items() if (o == "ymd") == year_first}
-    first, *others = readings.values()
-    if fewest == 0 and others and (differs := first != others[0]).any():
+def from_format(cells: pd.Series, form: str) -> pd.Series:
+    """Times by a `strptime` format. One with no date gives the time since midnight."""
+    try:
+        zoned = bool(re.search("%[zZ]", form))
+        found = pd.to_datetime(cells, format=form, errors="coerce", utc=zoned)
+    except (ValueError, re.error) as error:
         raise InputError(
-            f"In column {column!r}, {spellings[differs.argmax()]!r} may have its day or its month "
-            "first. Settle it with --date-order dmy or --date-order mdy."
-        )
-    return first.astype("datetime64[us]")
+            f"Cannot use the time format {form!r} ({error}). Write it like %d.%m.%Y %H:%M."
+        ) from error
+    dated = bool(re.search("%[YyGmbBdjcx]", form))
+    if found.hasnans and cells.str.fullmatch(r"\d{4}-\d\d-\d\d.*|\d\d:\d\d:[\d.]+").all():
+        as_we_write = to_times(cells)  # a model's own output is read with the same options
+        found, dated = (found, dated) if as_we_write is None else (as_we_write, True)
+    fix = "Correct the format or the cell, or name the cell as --missing."
+    refuse_any(cells, found.isna(), f"a time written as {form}", fix)
+    return found if dated else found - found.dt.normalize()
 
 
-def _numbered(numbers: list[str], order: str) -> datetime.date | None:
-    part = dict(zip("ymd" if len(numbers[0]) == 4 else order, numbers, strict=True))
-    year = int(part["y"])
-    if len(part["y"]) == 2:
-        year += 2000 if year < 69 else 1900
-    with contextlib.suppress(ValueError):
-        return datetime.date(year, int(part["m"]), int(part["d"])) if year > 999 else None
+def from_compact(numbers: pd.Series) -> pd.Series | None:
+    """Whole numbers such as 202401311730 as timestamps, where every one of them is one."""
+    known = numbers.dropna()
+    if known.empty or (width := len(str(known.min()))) not in (10, 12, 14):
+        return None
+    modern = 1800 <= known.min() // 10 ** (width - 4) <= known.max() // 10 ** (width - 4) < 2200
+    if not modern or (known.nunique() < 10 and not named_as_time(str(numbers.name))):
+        return None
+    found = pd.to_datetime(known.astype("str"), format="%Y%m%d%H%M%S"[: width - 2], errors="coerce")
+    return None if found.hasnans else found.reindex(numbers.index)
+
+
+def refuse_unread_times(cells: pd.Series, *, stated: bool) -> None:
+    """Raises for text that looks like times, which would otherwise be withheld as free text.
+
+    A `stated` column is one that the user named as the time.
+    """
+    sample, name = sample_of(cells), str(cells.name)
+    year, clock = r"\b(?:19|20)\d\d\b", r"\d:\d\d"
+    pattern = rf"{year}.*{clock}|{clock}.*{year}|^\d\d?\D{{5,}}{year}$"
+    if TIME_NAME.search(name):
+        pattern = rf"(?i)(?:19|20)\d\d|{clock}|\d\D+\d+\D+\d|\d\W?{MONTH}|{MONTH}\W?\d"
+    timely = sample.str.contains(pattern) & (sample.str.len() < 45)
+    if stated or (timely.mean() > 0.8 and sample.nunique() > min(len(sample) / 2, 20)):
+        refuse_any(cells, cells.notna(), "a time in a spelling that we know", _fix(name))
+
+
+def _fix(name: str) -> str:
+    return (
+        f"Correct it, or give the format, as in --time '{name}=%d.%m.%Y %H:%M'. "
+        "Name a code for no time as --missing, and a column of labels in --categories."
+    )
+
+
+def _rewritten(cells: pd.Series, rewrites: tuple[tuple[str, str], ...]) -> pd.Series:
+    text = pa.array(cells)
+    for pattern, replacement in rewrites:
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    return pd.Series(text, cells.index, "str", cells.name)
+
+
+def _from_iso(cells: pd.Series) -> pd.Series | None:
+    """The usual forms of ISO 8601, which Arrow reads fastest."""
+    ending = re.search(r":\d\d[.\d]*(Z|[+-]\d\d:\d\d)$", cells.iloc[0])
+    width = len(ending[1]) if ending else 0
+    offsets = cells.str[-width:].replace("Z", "+00:00") if width else None
+    if offsets is not None and not offsets.str.fullmatch(r"[+-]\d\d:\d\d").all():
+        return None
+    for unit in ("us", "ns"):
+        if (local := cast(cells.str[:-width] if width else cells, pa.timestamp(unit))) is not None:
+            return local if offsets is None else localized(local, offsets, offsets.str[:0], cells)
     return None
 
 
-def _worded(text: str) -> datetime.date | None:
-    with contextlib.suppress(ValueError, OverflowError):
-        if quarter := re.search(r"(?i)Q(\d)", text):
-            year = int(re.sub(r"(?i)Q\d|\D", "", text))
-            return datetime.date(year, 3 * int(quarter[1]) - 2, 1)
-        if re.fullmatch(r"\d{4}-?W\d\d", text):
-            return datetime.date.fromisoformat(text)
-        text = re.sub(r"(?<=\d)[年月日M]", " ", text)
-        text = re.sub(r"^([A-Za-z]+)\W*(\d\d)$", r"1 \1 \2", text)  # Jan-24 is a month
-        return dateutil.parser.parse(text, default=datetime.datetime(2000, 1, 1)).date()
-    return None
+def _timestamps(parts: pd.DataFrame, cells: pd.Series, order: str) -> pd.Series | None:
+    name = str(cells.name)
+    days = to_days(parts["day"] + parts["period"], order, name)
+    if np.isnat(days).mean() > 0.5:
+        return None  # such as version numbers
+    clock = _clock_times(parts)
+    if days.min() < np.datetime64("1678") or days.max() > np.datetime64("2261"):
+        clock = clock.dt.as_unit("us")  # nanoseconds do not reach so far
+    local = pd.Series(days.astype("M8[us]"), cells.index)
+    refuse_any(cells, local.isna() | ~(clock <= pd.Timedelta(days=1)), "a date", _fix(name))
+    return localized(local + clock, parts["offset"], parts["zone"], cells)
 
 
-def _offset_hours(zone: str) -> float:
-    if not zone.startswith(("+", "-")):
-        return ZONE_HOURS.get(zone.upper(), np.nan)
-    return int(zone[0] + "1") * (int(zone[1:3]) + int(zone[3:].lstrip(":") or 0) / 60)
-
-
-def _zone_with(timestamps: pd.Series, hours: pd.Series) -> datetime.tzinfo:
-    """A zone with these offsets at these times, so that new rows change clocks as these did."""
-    if hours.nunique() == 1:
-        return datetime.timezone(datetime.timedelta(hours=hours.iloc[0]))
-    changes = np.flatnonzero(np.diff(hours))
-    changes = changes[:: 1 + len(changes) // 50]
-    probes = [
-        (timestamps.iloc[i].to_pydatetime(), hours.iloc[i]) for i in (*changes, *(changes + 1))
-    ]
-    usual = [
-        "America/New_York",
-        "America/Chicago",
-        "America/Los_Angeles",
-        "Europe/London",
-        "Europe/Paris",
-    ]
-    for zone in map(zoneinfo.ZoneInfo, usual + sorted(zoneinfo.available_timezones())):
-        if all(at.astimezone(zone).utcoffset() == datetime.timedelta(hours=h) for at, h in probes):
-            return zone
-    return datetime.UTC
+def _clock_times(parts: pd.DataFrame) -> pd.Series:
+    """Hours, minutes, seconds and their fractions as exact durations; NaT where they overflow."""
+    digits = parts["fraction"].fillna("").str[:9].str.pad(9, "right", "0")
+    hour, minute, second, nanos = (
+        np.asarray(cast("0" + text.fillna("").str[:9], pa.int64()))
+        for text in (parts["hour"], parts["minute"], parts["second"], digits)
+    )
+    half = parts["half"].str.lower()
+    hour = np.select([half == "a", half == "p"], [hour % 12, hour % 12 + 12], hour)
+    usable = (minute < 60) & (second <= 60) & (hour < 10**6)  # 60 is a leap second
+    seconds = np.where(usable, 3600 * hour + 60 * minute + second, 0)
+    found = pd.Series((10**9 * seconds + nanos).astype("m8[ns]"), parts.index).where(usable)
+    return found if (nanos % 1000).any() else found.dt.as_unit("us")

@@ -5,15 +5,17 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
 from fetsgan_jax.errors import InputError
+from fetsgan_jax.io.limits import require_memory
 
-HEAD_BYTES, HEAD_LINES = 2**20, 300
+HEAD_BYTES, HEAD_LINES = 2**20, 1000
 NO_SEPARATOR = "\x1f"
 SEPARATORS = ("\t", ";", "|", ",", NO_SEPARATOR, " ")  # the earlier wins a tie
 _NUMBER_WITH_COMMAS = re.compile(
@@ -21,79 +23,164 @@ _NUMBER_WITH_COMMAS = re.compile(
 )
 _SPACED = re.compile(r"(?!-?\d{1,3}( \d{3})+([.,]\d+)?$)\S+ +\S")  # but not as in 1 234
 _DATE_THEN_TIME = re.compile(r"(\d[-/.]\d+[-/.]\d+) (\d\d?:\d\d)")
+_FIELD = re.compile(r'"[^"]*"|\S+')
+_OPEN_QUOTE = "A quotation mark on line {:,} is never closed. Close it, or remove it."
 
 
 def read_grid(text: bytes) -> pd.DataFrame:
-    """Every cell of UTF-8 `text`. Where a row ends early, its other cells are null."""
-    head = text[:HEAD_BYTES].decode(errors="ignore").splitlines(keepends=True)[:HEAD_LINES]
+    """Every cell of UTF-8 `text`, as text. Where a row ends early, its other cells are null."""
+    head = list(itertools.islice(_lines(text[:HEAD_BYTES]), HEAD_LINES))
+    separator = max(SEPARATORS, key=lambda separator: _score(head, separator))
+    if separator == " ":
+        return padded(_spaced_rows(_lines(text), _usual_width(_sniffed(head, separator))))
     try:
-        separator = max(SEPARATORS, key=lambda separator: _fit(head, separator))
-        if separator != " " and (grid := _read_even_rows(text, head, separator)) is not None:
-            return grid
-        lines: Iterator[str] = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
-        if separator == " ":  # a comment may hold the names, but only with one for each column
-            width = _usual_width(list(_rows(head, separator)))
-            lines = (x for x in lines if x[0] != "#" or len(x.lstrip("#").split()) == width)
-        grid = _padded(_rows(lines, separator))
+        grid = _read_with_arrow(text, separator, _usual_width(_sniffed(head, separator)))
+        if grid is None:
+            grid = padded(list(_rows(_lines(text), separator)))
     except csv.Error as error:
-        raise InputError(f"Cannot split the rows ({error}). Check its quotation marks.") from error
-    short = grid.iloc[HEAD_LINES:-5, -1:].isna().to_numpy()
-    if separator == " " and short.any() and not short.all():
-        raise InputError(
-            "Rows have unequal numbers of fields, and spaces do not show which are missing. "
-            "Write NA in the empty cells, or save the file with commas."
-        )
+        _refuse_open_quote(text, separator)
+        raise InputError(f"Cannot split the rows ({error}). Check that it is a table.") from error
+    if b'"' in text and any(grid[column].str.contains("[\r\n]").any() for column in grid):
+        _refuse_open_quote(text, separator)
     return grid
 
 
-def _rows(lines: Iterator[str] | list[str], separator: str) -> Iterator[list[str]]:
-    if separator == " ":
-        lines = (_DATE_THEN_TIME.sub(r"\1T\2", line.strip().lstrip("# ")) for line in lines)
-    return filter(None, csv.reader(lines, delimiter=separator, skipinitialspace=True))
-
-
-def _padded(rows: Iterator[list[str]]) -> pd.DataFrame:
+def padded(rows: list[list[str]]) -> pd.DataFrame:
+    """A grid from rows of any widths."""
+    require_memory(cells=len(rows) * max(map(len, rows), default=0))
     return pd.DataFrame(dict(enumerate(itertools.zip_longest(*rows))), dtype="str")
 
 
+def _lines(text: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(text), "utf-8", "ignore", newline="")
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    return filter(None, csv.reader(lines, delimiter=separator, skipinitialspace=True))
+
+
+def _sniffed(head: list[str], separator: str) -> list[list[str]]:
+    """The first rows, without comments. `csv.Sniffer` is misled by titles and decimal commas."""
+    lines = [line for line in head if not line.startswith("#")] or head
+    if separator == " ":
+        return [fields for line in lines if (fields := _FIELD.findall(_joined_times(line)))]
+    try:
+        return list(_rows(lines, separator))
+    except csv.Error:  # a cell is too long, so a quotation mark is open
+        return [line.split(separator) for line in lines]
+
+
 def _usual_width(rows: list[list[str]]) -> int:
-    return max(Counter(map(len, rows)).items(), key=lambda pair: pair[::-1], default=(0, 0))[0]
+    return max(Counter(map(len, rows)).items(), key=lambda pair: pair[::-1], default=(1, 0))[0]
 
 
-def _fit(head: list[str], separator: str) -> float:
+def _score(head: list[str], separator: str) -> float:
     """How many lines split evenly, into cells that hold no other separator."""
     others = re.compile("[;|,\t]".replace(separator, ""))
 
     def clean(row: list[str]) -> float:
-        mixed = (others.search(x) and not _NUMBER_WITH_COMMAS.fullmatch(x) for x in row[:30])
-        return 1 - 0.9 * sum(map(bool, mixed)) / len(row[:30])
+        mixed = [x for x in row[:30] if others.search(x) and not _NUMBER_WITH_COMMAS.fullmatch(x)]
+        return 1 - 0.9 * len(mixed) / len(row[:30])
 
-    rows = list(_rows(head, separator))
+    rows = _sniffed(head, separator)
     if separator == NO_SEPARATOR:
         spaced = sum(bool(_SPACED.match(row[0].strip())) for row in rows)
         whole = all(clean(row) == 1 for row in rows) and spaced <= len(rows) / 2
         return len(rows) if whole else 0.01
     width = _usual_width(rows)
+    if width == 1 and separator != " ":  # series of unequal lengths may have no usual width
+        return sum(clean(row) for row in rows if len(row) > 1) / 2
     return sum(clean(row) for row in rows if len(row) == width) if width > 1 else 0
 
 
-def _read_even_rows(text: bytes, head: list[str], separator: str) -> pd.DataFrame | None:
-    """Arrow is ten times as fast as Python, but needs rows of one width below any title."""
-    width = _usual_width(list(_rows(head, separator)))
-    title = list(itertools.takewhile(lambda line: line.count(separator) + 1 < width, head))
-    body = memoryview(text)[len("".join(title).encode()) :]
-    if f'{separator} "'.encode() in bytes(body[:HEAD_BYTES]):  # Arrow takes these marks for text
+def _read_with_arrow(text: bytes, separator: str, width: int) -> pd.DataFrame | None:
+    """Arrow is ten times as fast as Python, which splits only the rows of other widths."""
+    if f'{separator} "'.encode() in text[:HEAD_BYTES]:  # Arrow takes these marks for text
         return None
+    odd: dict[int, str] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        odd[row.number - 1] = row.text
+        return "skip"
+
     names = [str(i) for i in range(width)]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            pa.BufferReader(text),
+            # With threads, rows have no numbers.
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**22, use_threads=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, invalid_row_handler=set_aside
+            ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )
     except pa.ArrowInvalid:
         return None
-    grid = table.to_pandas().set_axis(range(width), axis=1)
-    above = _padded(_rows(title, separator)).reindex(columns=range(width))
-    return pd.concat([above.astype("str"), grid], ignore_index=True)
+    grid = table.to_pandas(use_threads=False).set_axis(range(width), axis=1)
+    if not odd:
+        return grid
+    others = padded([next(_rows([line], separator), []) for line in odd.values()])
+    require_memory(cells=len(grid) * others.shape[1])
+    grid.index = np.delete(np.arange(len(grid) + len(odd)), list(odd))
+    return pd.concat([grid, others.set_axis(list(odd))]).sort_index().astype("str")
+
+
+def _refuse_open_quote(text: bytes, separator: str) -> None:
+    """A cell may span lines if its quotation marks are in order and it swallows no rows."""
+    reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=True)
+    while True:
+        line = reader.line_num + 1
+        try:
+            row = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            if reader.line_num > line:
+                raise InputError(_OPEN_QUOTE.format(line)) from error
+            continue
+        inner = [part for cell in row for part in cell.splitlines()[1:]]
+        if len(row) > 1 and inner and all(x.count(separator) == len(row) - 1 for x in inner):
+            raise InputError(_OPEN_QUOTE.format(line))
+
+
+def _joined_times(line: str) -> str:
+    return _DATE_THEN_TIME.sub(r"\1T\2", line)
+
+
+def _spaced_rows(lines: Iterable[str], width: int) -> list[list[str]]:
+    """Rows whose fields are parted by spaces, most of which have `width` fields."""
+    rows: list[list[str]] = []
+    full = ""  # the latest line with every field
+    uneven = 0  # the number of a line since then that has too few
+    for number, line in enumerate(map(_joined_times, lines), 1):
+        comment = line.startswith("#")
+        fields = _FIELD.findall(line.lstrip("#")) if '"' in line else line.lstrip("#").split()
+        if not fields or (comment and (full or len(fields) != width)):  # one may hold the names
+            continue
+        is_data = not comment and sum(x[-1].isdigit() for x in fields) > len(fields) / 2
+        if is_data and len(fields) == width:
+            if uneven:
+                raise InputError(
+                    f"Line {uneven:,} has too few fields, and spaces do not show which are "
+                    "missing. Write NA in the empty cells, or save the file with commas."
+                )
+            full = line
+        elif is_data and full and len(fields) < width:
+            aligned = _under(full, line)
+            fields, uneven = aligned or fields, uneven if aligned else number
+        rows.append([field.strip('"') for field in fields] if '"' in line else fields)
+    return rows
+
+
+def _under(full: str, line: str) -> list[str] | None:
+    """The fields of a short `line`, each in the column of the `full` line that it is under."""
+    columns = [field.span() for field in _FIELD.finditer(full)]
+    if "  " not in full:  # the columns are not lined up
+        return None
+    fields = [""] * len(columns)
+    for field in _FIELD.finditer(line):
+        under = [i for i, (a, b) in enumerate(columns) if a == field.start() or b == field.end()]
+        if len(under) != 1 or fields[under[0]]:
+            return None
+        fields[under[0]] = field[0]
+    return fields

@@ -6,19 +6,24 @@ import numpy as np
 import pandas as pd
 
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.io.cells import BLANKS
-from fetsgan_jax.io.dates import DATE_LIKE
-from fetsgan_jax.io.numbers import NUMBER_LIKE
+from fetsgan_jax.io.cell_kinds import (
+    DATE,
+    NUMBER,
+    WORD,
+    has_repeats,
+    kinds_of,
+    text_of,
+    usual_kinds,
+)
+from fetsgan_jax.io.cells import GUARDED
+from fetsgan_jax.io.remarks import find_footer, find_remarks
 
-HEAD_ROWS, TAIL_ROWS = 200, 10
-_VALUE = re.compile(f"{NUMBER_LIKE}|{DATE_LIKE}", re.IGNORECASE)
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|gesamt|mean|average)\b:?", re.IGNORECASE)
-# A spreadsheet's marks for "this is text", one of which our own output carries.
-GUARDED = r"^'([=+\-@\d])"
+HEAD_ROWS, HEAD_CELLS = 1000, 200_000  # in which the header is sought
+YEARS = np.arange(1700, 2200)
 
 
 def find_table(grid: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Named columns of stripped text."""
+    """The first table in a `grid` of text, with named columns. What is left out goes in `notes`."""
     for column in grid:  # in place, as a large table has no room for a copy
         grid[column] = grid[column].str.strip()
     filled = (grid.notna() & (grid != "")).to_numpy()
@@ -27,28 +32,29 @@ def find_table(grid: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     if not (filled.any(1).all() and filled.any(0).all()):
         grid = grid.loc[filled.any(1), filled.any(0)]
         filled = filled[np.ix_(filled.any(1), filled.any(0))]
-    head = grid.iloc[:HEAD_ROWS].fillna("").to_numpy(object)
-    values, words = _classify(head)
-    lower = slice(len(head) // 2, None)
-    numeric = values[lower].sum(0) > words[lower].sum(0)
-    named, first = _header(head, numeric, values[:, numeric], words[:, numeric])
+    head = text_of(grid, slice(max(min(HEAD_ROWS, HEAD_CELLS // grid.shape[1]), 40)))
+    kinds = kinds_of(head)
+    usual = usual_kinds(kinds)
+    header, first = _header(head, kinds, usual)
+    names = _names(grid, header, first, filled[first : len(head)].any(0))
 
-    names = [] if named is None else grid.iloc[named].tolist()
-    if named is not None and first > named + 1 and _lone(head[first - 1], words[first - 1]):
-        names[0] = head[first - 1, 0]  # where pandas puts the index's name below stacked names
     kept = np.arange(len(grid)) >= first
-    if grid.shape[1] > 1:
-        kept &= ~_remarks(grid, filled, numeric)
-    if named is not None:
-        again = np.flatnonzero(grid.iloc[:, -1] == head[named, -1])
-        again = again[(grid.iloc[again].fillna("") == head[named]).all(axis=1)]
-        _refuse_second_table(grid, filled, again[again > first] - 1, head[:named, 0])
-        kept[again] = False
-    if skipped := int((~kept).sum()) - (named is not None):
+    end = len(grid)
+    if (usual >= NUMBER).any():
+        remarks, end = find_remarks(grid, filled, usual, head[:first], header)
+        kept &= ~remarks
+        kept[end:] = False
+        kept[find_footer(grid, np.flatnonzero(kept)[1:], usual)] = False
+    if skipped := int((~kept[:end]).sum()) - len(header[:1]):
         notes.append(f"Skipped {skipped:,} title, header or footer lines.")
-    if named is None:
+    if end < len(grid):
+        title = " ".join(filter(None, text_of(grid, [end])[0]))[:60]
+        notes.append(
+            f"Read the first table only. A second begins at {title!r}, and the "
+            f"{len(grid) - end:,} lines from there on are left out."
+        )
+    if not header:
         notes.append("Found no header, so the columns are named c0, c1, ...")
-        names = [""] * grid.shape[1]
     used = filled[kept].any(0) | [isinstance(name, str) and name != "" for name in names]
     body = grid.iloc[first:] if kept[first:].all() else grid[kept]
     body = body.loc[:, used].reset_index(drop=True)
@@ -56,88 +62,92 @@ def find_table(grid: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return body.set_axis(distinct_names(names), axis=1)
 
 
-def _refuse_second_table(
-    grid: pd.DataFrame, filled: np.ndarray, above: np.ndarray, titles: np.ndarray
-) -> None:
-    """`above` are the rows over repeated headers. A new page repeats the title, but for numbers."""
-    known = {re.sub(r"\d", "", title) for title in titles}
-    for row in above[filled[above, 0] & (filled[above].sum(1) == 1) & (grid.shape[1] > 1)]:
-        title = grid.iloc[row, 0]
-        if re.sub(r"\d", "", title) not in known and not re.match(r"(?i)\W*(page|\d)", title):
-            raise InputError(f"A second table begins at {title[:60]!r}. Keep one in the file.")
-
-
-def _classify(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which cells are numbers or dates, and which are other words."""
-    values = np.vectorize(lambda x: bool(_VALUE.fullmatch(x.lstrip("'"))), [bool])(cells)
-    return values, ~values & np.vectorize(lambda x: x.lower() not in BLANKS, [bool])(cells)
-
-
-def _lone(row: np.ndarray, words: np.ndarray) -> bool:
-    return bool(len(row) > 1 and words[0] and not any(row[1:]))
-
-
-def _header(
-    head: np.ndarray, numeric: np.ndarray, values: np.ndarray, words: np.ndarray
-) -> tuple[int | None, int]:
-    """The row of names, and the first row of data. `values` and `words` cover numeric columns."""
+def _header(head: np.ndarray, kinds: np.ndarray, usual: np.ndarray) -> tuple[list[int], int]:
+    """The rows that may hold the names, and the first row of data."""
     counts = (head != "").sum(1)
     wide = counts > np.median(counts[len(head) // 2 :]) / 2
-    if not values.shape[1]:
-        return int(wide.argmax()), int(wide.argmax()) + 1
-    is_data = values.any(1) & (values.sum(1) > words.sum(1))
+    numeric = usual >= NUMBER
+    if not numeric.any():
+        return [int(wide.argmax())], int(wide.argmax()) + 1
+    # A date over a column of numbers is its name, as a word is.
+    naming = ((kinds == WORD) | ((kinds == DATE) & (usual == NUMBER))) & numeric
+    words, values = naming.sum(1), ((kinds >= NUMBER) & numeric & ~naming).sum(1)
+    is_data = values > words
     # Titles may hold a number or a date too, but not in several full rows running.
     ahead = np.convolve(is_data & wide, np.ones(5))[4:]
     start = int(np.argmax(is_data & (ahead >= min(4, ahead.max()))))
-    above = [row for row in range(start) if wide[row] and words[row].any()]
-    if above:
+    if start + 1 < len(head) and _are_steps(head[start:, numeric]):
+        return [start], start + 1
+    if above := [row for row in range(start) if wide[row] and words[row]]:
         block = [row for i, row in enumerate(above) if above[-1] - row == len(above) - 1 - i]
-        named = max(block, key=lambda row: len(set(head[row]) - {""}))
-        later = np.flatnonzero(
-            values[named + 1 :].sum(1) >= np.maximum(words[named + 1 :].sum(1), 1)
-        )
-        first = named + 1 + int(later[0] if len(later) else 0)
-        return named, first if words[named + 1 : first].any() or not values[
-            named + 1
-        ].any() else named + 1
-    typed = [cell for cell in head[start, numeric] if cell]
-    numbered = len(typed) > 1 and typed == [str(i) for i in range(len(typed))]
-    # A first row of data may happen to count too, in columns of small whole numbers.
-    numbered &= not all(cell.isdigit() for cell in head[start:, numeric].ravel()) or len(typed) > 2
-    if len(typed) > 12 and start + 1 < len(head):  # steps or wavelengths, rising evenly
-        rises = (np.diff(pd.to_numeric(row, "coerce")) for row in head[start : start + 2, numeric])
-        numbered |= [x[0] > 0 and np.allclose(x, x[0]) for x in rises] == [True, False]
-    if numbered or words[start].any():  # names such as 0,1,2 or date,101,102
-        return start, start + 1
-    if start and words[start - 1].any() and counts[start - 1] > 1:
-        return start - 1, start
-    return None, start
+        # The block may end in rows of data with a word such as Low, which have a time or a count.
+        key = int(numeric.argmax())
+        header = [block[0], *(row for row in block[1:] if kinds[row, key] != usual[key])]
+        rest = np.flatnonzero((values >= np.maximum(words, 1))[header[-1] + 1 :])
+        if not len(rest) or not words[header[-1] + 1 :][: rest[0]].any():
+            return header, header[-1] + 1
+        return header, header[-1] + 1 + int(rest[0])
+    if words[start]:  # names such as date,101,102
+        return [start], start + 1
+    if start and words[start - 1] and counts[start - 1] > 1:
+        return [start - 1], start
+    return [], start
 
 
-def _remarks(grid: pd.DataFrame, filled: np.ndarray, numeric: np.ndarray) -> np.ndarray:
-    """Comments anywhere, and totals or credits at the end."""
-    remarks = np.zeros(len(grid), bool)
-    first = grid.iloc[:, 0].fillna("")
-    if numeric[0]:
-        lone = np.flatnonzero(~filled[:, 1:].any(1))
-        remarks[lone] = _classify(first.iloc[lone].to_numpy(object))[1]
-        remarks |= first.str.startswith(("# ", "#\t", "//")).to_numpy(bool)
-    for row in range(len(grid) - 1, max(len(grid) - TAIL_ROWS, 1), -1):
-        cells = grid.iloc[row].fillna("").to_numpy(object)
-        values, words = _classify(cells)
-        rare = words[0] and (first == cells[0]).sum() == 1
-        if not (remarks[row] or (rare and (_SUMMARY.fullmatch(cells[0]) or not values.any()))):
-            break
-        remarks[row] = numeric.any()
-    return remarks
+def _are_steps(cells: np.ndarray) -> bool:
+    """Whether the first of these rows of numbers counts steps, years or wavelengths."""
+    first, second = (pd.to_numeric(row[row != ""], "coerce").astype(float) for row in cells[:2])
+    if len(first) > 1 and cells[0, : len(first)].tolist() == list(map(str, range(len(first)))):
+        # A row of data may happen to count too, in columns of small whole numbers.
+        return len(first) > 2 or not all(cell.isdigit() for cell in cells.ravel())
+
+    first, second = first[np.isfinite(first)], second[np.isfinite(second)]
+    if len(first) < 3 or not _runs_one_way(first):
+        return False
+    if np.isin(first, YEARS).all():
+        return not (len(second) and np.isin(second, YEARS).all())
+    even = [
+        len(x) > 12 and _runs_one_way(x) and np.allclose(np.diff(x, 2), 0) for x in (first, second)
+    ]
+    return even[0] and not even[1]
+
+
+def _runs_one_way(numbers: np.ndarray) -> bool:
+    return bool((np.diff(numbers) > 0).all() or (np.diff(numbers) < 0).all())
+
+
+def _names(grid: pd.DataFrame, header: list[int], first: int, used: np.ndarray) -> list:
+    """Each column's name, null past the header's end. `used` marks the columns with data."""
+    if not header:
+        return [""] * grid.shape[1]
+    rows = text_of(grid, header)
+    words = kinds_of(rows) != NUMBER
+
+    def merit(i: int) -> tuple[int, int]:
+        """A title has cells where the table has no column, and a row of units has repeats."""
+        distinct = len(set(rows[i, used]) - {""})
+        return distinct - int(np.sum(rows[i, ~used] != "")), words[i, used].sum()
+
+    best = max(range(len(header)), key=merit)
+    names = grid.iloc[header[best]].tolist()
+    if len(header) > 1 and has_repeats(rows[best, used]):  # one name above another
+        pair = rows[[best, best + 1] if best == 0 else [best - 1, best]]
+        upper = pd.Series(pair[0]).mask(pair[0] == "").ffill().fillna("")
+        joined = np.array(["_".join(filter(None, x)) for x in zip(upper, pair[1], strict=True)])
+        if not has_repeats(joined[used]):
+            names = np.where(used, joined, "").tolist()
+    last = text_of(grid, [first - 1])[0]
+    if first - 1 > header[best] and len(last) > 1 and last[0] and not any(last[1:]):
+        names[0] = last[0]  # where pandas puts the index's name, below stacked names
+    return names
 
 
 def _aligned(names: list, body: pd.DataFrame) -> list[str]:
     """A header that ends early has nulls for names."""
     if all(isinstance(name, str) for name in names):
         return names
-    one_short = pd.notna(names[-2]) and body.iloc[:, -1].notna().all() and body.iloc[:, 0].is_unique
-    if one_short and body.iloc[:, 0].str.fullmatch(r"\d+").all():
+    one_short = len(names) > 1 and pd.notna(names[-2]) and body.iloc[:, -1].notna().all()
+    if one_short and body.iloc[:, 0].is_unique and body.iloc[:, 0].str.fullmatch(r"\d+").all():
         return ["", *names[:-1]]  # R writes row numbers with no name
     extra = body.iloc[:, pd.isna(names)].fillna("").ne("").any(axis=1)
     raise InputError(
@@ -147,6 +157,7 @@ def _aligned(names: list, body: pd.DataFrame) -> list[str]:
 
 
 def distinct_names(names: list[str]) -> list[str]:
+    """Tidy names: an empty one becomes c0, c1, ..., and a repeated one gains .1, .2, ..."""
     found: dict[str, None] = {}
     for i, name in enumerate(names):
         stem = re.sub(GUARDED, r"\1", " ".join(name.removeprefix("# ").split())) or f"c{i}"

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.io.cells import refuse_any, sample_of
+from fetsgan_jax.io.cells import FEW_VALUES, cast, extract, refuse_any, roughness, sample_of
 
 _SPACE = " \xa0\u202f\u2009"
 _MINUS = "\\-\u2212\u2013"
@@ -23,6 +22,7 @@ _PARTS = (
     f"(?P<trail>[){_MINUS}]?)"
 )
 NUMBER_LIKE = _PARTS
+FIX = "Correct it, or name it as --missing, or name the column in --categories."
 SIZES = {"": 0, "k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9, "t": 12}  # powers of ten
 
 
@@ -35,34 +35,65 @@ class Numerals(NamedTuple):
     """A column of text that is numbers, before its decimal mark is settled."""
 
     cells: pd.Series  # without blanks
-    parts: pd.DataFrame | None  # of each cell; None where all are plain
+    parts: pd.DataFrame | None  # of each cell; None where all are plain, as in -1.5e3
     marks: str  # the decimal marks under which every cell is a number; empty where none matters
 
 
-def find_numerals(cells: pd.Series) -> Numerals | None:
-    """None for a column of labels, some of which may be digits."""
+def is_plain(cells: pd.Series) -> bool:
+    """Whether every cell is a number as a program writes it."""
+    return cast(cells, pa.float64()) is not None
+
+
+def spelled_as_labels(cells: pd.Series) -> bool:
+    """Whether the cells' spelling says that they are codes: 01, 1B, or 1.10 beside 1.9."""
     sample = sample_of(cells)
-    looks = sample.str.fullmatch(_PARTS)
-    padded = sample.str.fullmatch(r"0\d\d+").any() and sample.str.fullmatch(r"\d+").all()
-    if looks.mean() <= 0.5 or padded:
+    if sample.str.fullmatch(r"\+\d{8,}").all():  # telephone numbers
+        return True
+    few = sample.nunique() <= FEW_VALUES and cells.nunique() <= FEW_VALUES
+    if sample.str.fullmatch(r"\d+").all():
+        return _are_digit_codes(cells, few)
+    if not few:
+        return False
+    distinct = pd.Series(cells.unique())
+    if distinct.str.fullmatch(r"\d+([A-Za-z]\d*)?").all():
+        return True
+    # Whatever shortens 1.90 to 1.9 would have shortened 1.10 too, if these were numbers.
+    parts = extract(distinct, r"^(?P<whole>\d+)\.(?P<fraction>[1-9]\d*)$").dropna()
+    decimals = parts["fraction"].str.len()
+    longer = decimals > decimals.groupby(parts["whole"]).transform("min")
+    return bool((longer & parts["fraction"].str.endswith("0")).any()) and cells.duplicated().any()
+
+
+def _are_digit_codes(cells: pd.Series, few: bool) -> bool:
+    """Leading zeros mark codes, unless they only pad a measurement to a fixed width."""
+    widths = cells.str.len()
+    if widths.min() == widths.max() > 18 and cast(cells, pa.int64()) is None:
+        return True  # no kind of number holds all of these digits
+    padded = cells.str.startswith("0") & (widths > 1)
+    if few or not padded.any():
+        return bool(padded.any())
+    values = pd.to_numeric(cells.iloc[:10_000], errors="coerce").to_numpy(np.float64)
+    steps = np.diff(values)
+    wanders = min(np.mean(steps > 0), np.mean(steps < 0)) > 0.1 and roughness(values[:, None]) < 0.7
+    return not (wanders or widths[padded].max() == 2 < widths.max())
+
+
+def find_numerals(cells: pd.Series) -> Numerals | None:
+    """`cells` hold no blanks. None for a column of labels, some of which may be digits."""
+    sample = sample_of(cells)
+    if sample.str.fullmatch(_PARTS).mean() <= 0.5:
         return None
-    if _plain(cells) is not None:
-        digits = sample.str.lstrip("+-")
-        return Numerals(
-            cells, None, _marks(digits if _marks(digits) == "." else cells.str.lstrip("+-"))
-        )
-    found = pc.extract_regex(pa.chunked_array(pa.array(cells)), f"^{_PARTS}$")
-    names = [field.name for field in found.type]
-    parts = pa.table(found.flatten(), names).to_pandas().set_axis(cells.index)
+    if is_plain(cells):
+        certain = _marks(sample.str.lstrip("+-")) == "."
+        return Numerals(cells, None, "." if certain else _marks(cells.str.lstrip("+-")))
+    parts = extract(cells, f"^{_PARTS}$")
     digits = parts["digits"]
     good = digits.str.fullmatch(f"{_digits_pattern('.')}|{_digits_pattern(',')}", na=False)
     units = (parts["prefix"] + parts["suffix"].str.strip()).where(good, "")
     if not good.all() or units[units != ""].nunique() > 1:
-        few_wholes = cells[good].nunique() <= 10 and not digits.str.contains("[.,]").any()
-        if few_wholes or good.mean() <= 0.5:
+        if is_short_scale(cells[good]) or good.mean() <= 0.5:
             return None
-        fix = "Correct it, or name it as --missing, or name the column in --categories."
-        refuse_any(cells, ~good, "a number", fix)
+        refuse_any(cells, ~good, "a number", FIX)
         usual = units[units != ""].mode()[0]
         refuse_any(cells, ~units.isin(["", usual]), f"a number in {usual}", "Use one unit.")
     if (marks := _marks(digits)) == "none":
@@ -72,23 +103,21 @@ def find_numerals(cells: pd.Series) -> Numerals | None:
     return Numerals(cells, parts, marks)
 
 
+def is_short_scale(numbers: pd.Series) -> bool:
+    """Whether these are a few whole numbers, which beside words are labels: 1, 2, 3, 4+."""
+    return numbers.nunique() <= 10 and not numbers.str.contains("[.,]").any()
+
+
 def _marks(digits: pd.Series) -> str:
-    if not digits.str.contains("[.,]").any():
+    if not any(digits.str.contains(mark, regex=False).any() for mark in ".,"):
         return ""
     if digits.str.contains("[eE]").any():
         return "."
     return "".join(m for m in ".," if digits.str.fullmatch(_digits_pattern(m)).all()) or "none"
 
 
-def _plain(cells: pd.Series) -> np.ndarray | None:
-    try:
-        return np.asarray(pc.cast(pa.array(cells), pa.float64()))
-    except pa.ArrowInvalid:
-        return None
-
-
 def decimal_mark(column: Numerals, others: set[str], stated: str) -> str:
-    """`others` are the marks that the table's columns show for certain."""
+    """The column's decimal mark. `others` are those that the table's columns show for certain."""
     if len(column.marks) < 2:
         return column.marks or "."
     if stated or len(others) == 1:
@@ -109,7 +138,7 @@ def decimal_mark(column: Numerals, others: set[str], stated: str) -> str:
 
 
 def to_numbers(column: Numerals, decimal: str) -> tuple[pd.Series, str]:
-    """The values, as integers where they were written so, and their unit."""
+    """The finite values, as exact integers where they were written so, and their unit."""
     cells, parts, unit = column.cells, column.parts, ""
     if parts is None:
         text = cells if decimal == "." else cells.str.replace(".", "", regex=False)
@@ -126,9 +155,13 @@ def to_numbers(column: Numerals, decimal: str) -> tuple[pd.Series, str]:
             text += parts["exponent"]
         negative = (parts["lead"] + parts["sign"] + parts["trail"]).str.contains(f"[({_MINUS}]")
         text, unit = text.mask(negative, "-" + text), units.max()
-    values = pd.Series(_plain(text), cells.index)
+    pointed = text.str.contains(".", regex=False).any()
+    if not pointed and (exact := cast(text.str.lstrip("+"), pa.int64())) is not None:
+        return exact, unit
+    values = cast(text, pa.float64())
+    assert values is not None  # the pattern of digits admits nothing else
     values = values[np.isfinite(values)]
-    whole = (values == values.round()).all() and values.abs().max() < 2**63
-    if whole and not sample_of(text).str.fullmatch(r".*\.\d*").any():
+    whole = (values == values.round()).all() and values.abs().max() < 2**53
+    if whole and not sample_of(text).str.fullmatch(r".*\.\d*").any():  # as in 1.5e3
         return values.astype("int64"), unit
     return values, unit

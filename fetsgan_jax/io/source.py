@@ -1,148 +1,116 @@
 """The one way in: a path, a frame or an array becomes a typed frame."""
 
 import dataclasses
-import gzip
 import os
-import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
-import chardet
-import numpy as np
 import pandas as pd
-import pyarrow
+import pyarrow as pa
 
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.io import arrays
+from fetsgan_jax.io import across, qualifiers
+from fetsgan_jax.io.arrays import ID
 from fetsgan_jax.io.cell_types import typed
 from fetsgan_jax.io.dates import may_hold_time
-from fetsgan_jax.io.delimited import read_grid
-from fetsgan_jax.io.header import find_table
-from fetsgan_jax.io.objects import Form, flattened
-from fetsgan_jax.io.options import Options, find_column
-
-MAX_TEXT_BYTES = 2 * 2**30
-MAX_COLUMNS = 2000
-SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-# A table has too few letters to tell one old code page from another, so only the commonest is here.
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+from fetsgan_jax.io.limits import MAX_COLUMNS
+from fetsgan_jax.io.objects import Form, flattened, frame_of_object
+from fetsgan_jax.io.options import Options, find_column, is_named
 
 
 @dataclasses.dataclass(frozen=True)
 class Source:
+    """A table as it was read."""
+
     frame: pd.DataFrame  # indexed by data row, from 0
     form: Form
-    units: dict[str, str]
+    units: dict[str, str]  # that each column's numbers were written with
     notes: list[str]  # what reading left out or assumed
+
+    def settled(self, options: Options) -> Options:
+        """The user's options, with the columns that reading made and the layout that it found."""
+        columns = options.columns
+        if wide := self.form.wide:
+            options = dataclasses.replace(options, time=(wide.time,))
+            kept = [name for name in columns if not is_named(name, wide.steps.values())]
+            columns = (*kept, wide.value) if columns else ()
+        companions = [n + qualifiers.SUFFIX for n in self.form.qualified if is_named(n, columns)]
+        columns = tuple(dict.fromkeys([*columns, *companions]))
+        return dataclasses.replace(options, columns=columns, across=bool(wide), down=not wide)
 
 
 def read_source(data: Any, options: Options) -> Source:
+    """Reads a path, a frame of any library, an array, or a list of series.
+
+    In the result, time runs down the rows, and each column has a type. Raises an `InputError` for
+    anything that cannot be read, or that could be read in two ways.
+    """
     notes: list[str] = []
-    form = Form()
-    if isinstance(data, str | os.PathLike):
-        frame = _read_file(Path(data).expanduser(), options, notes)
-    elif isinstance(data, pd.DataFrame | pd.Series):
-        frame, form = flattened(pd.DataFrame(data))
-    elif isinstance(data, list | tuple) and data and np.ndim(data[0]) == 2:
-        frame, form = arrays.frame_of_entities(data), Form(3)
-    else:
-        frame, form = arrays.frame_of_array(np.asarray(data)), Form(np.ndim(data))
-    if frame.empty:
-        raise InputError("The table has no rows of data. Check that it is the right one.")
-    if frame.shape[1] > MAX_COLUMNS:
-        raise InputError(
-            f"The table has {frame.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "Time must run down the rows: transpose the table, or keep fewer columns."
+    try:
+        frame, form = _untyped(data, options, notes)
+        if not frame.empty and (steps := across.find_steps(frame, options)):
+            frame, wide = across.to_long(frame, steps, options, notes)
+            form = dataclasses.replace(form, wide=wide, dimensions=3 if form.dimensions else 0)
+        elif options.columns:  # before typing, so that an unwanted column cannot be refused
+            frame = frame[_wanted(frame, options)]
+        _check_size(frame)
+        given = set(frame.columns)
+        frame, units = typed(frame, options)
+    except MemoryError as error:
+        raise InputError("The table does not fit in memory. Use fewer rows or columns.") from error
+    pa.default_memory_pool().release_unused()
+    qualified = [name for name in given if name + qualifiers.SUFFIX in set(frame) - given]
+    for name in (qualified := sorted(qualified)):
+        notes.append(
+            f"Column {name!r} has readings that are no bare number. They are modelled as the "
+            f"labels {name + qualifiers.SUFFIX!r}, and output has them in their place."
         )
-    if options.columns:  # before typing, so that a column that is not wanted cannot be refused
-        frame = frame[_wanted(frame, options)]
-    frame, units = typed(frame, options)
-    pyarrow.default_memory_pool().release_unused()
-    return Source(frame, form, units, notes)
+    return Source(frame, dataclasses.replace(form, qualified=qualified), units, notes)
 
 
 def names_its_columns(data: Any) -> bool:
     """Whether it is a table. An array's columns are named by us."""
     if isinstance(data, str | os.PathLike):
-        return _suffix(Path(data)) not in (".npy", ".ts")
-    return isinstance(data, pd.DataFrame)
+        from fetsgan_jax.io.unpacking import format_suffix
+
+        return format_suffix(Path(data).name) not in (".npy", ".ts")
+    return hasattr(data, "columns")
 
 
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+def _untyped(data: Any, options: Options, notes: list[str]) -> tuple[pd.DataFrame, Form]:
+    if isinstance(data, str | os.PathLike):
+        from fetsgan_jax.io.formats import read_file  # late, as sampling seldom reads a file
+
+        return flattened(read_file(Path(data).expanduser(), options, notes))
+    try:
+        return frame_of_object(data, options)
+    except InputError:
+        raise
+    except (ValueError, TypeError, pa.ArrowException) as error:
+        raise InputError(
+            f"Cannot make a table of this {type(data).__name__} ({error!s:.200}). "
+            "Give a path, a DataFrame or an array of numbers."
+        ) from error
+
+
+def _check_size(frame: pd.DataFrame) -> None:
+    if frame.empty:
+        raise InputError("The table has no rows of data. Check that it is the right one.")
+    if frame.shape[1] > MAX_COLUMNS:
+        raise InputError(
+            f"The table has {frame.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "If each row is a series, add --across. Otherwise choose some with --columns."
+        )
 
 
 def _wanted(frame: pd.DataFrame, options: Options) -> list[str]:
     """The columns that options name, and any that may hold the time."""
-    named = [*options.columns, *options.time, *options.static, *filter(None, [options.id])]
-    wanted = {find_column(name, frame.columns) for name in named} | {arrays.ID}
+    named = [*options.columns, *options.time, *options.static]
+    wanted = {find_column(name, frame.columns) for name in named} | {ID}
     return [
         name
         for name in frame.columns
-        if name in wanted or (not options.time and may_hold_time(frame[name]))
+        if name in wanted
+        or is_named(name, (*options.key_columns, *options.public))
+        or (not options.time and may_hold_time(frame[name]))
     ]
-
-
-def _read_file(path: Path, options: Options, notes: list[str]) -> pd.DataFrame:
-    if not path.is_file():
-        raise InputError(f"There is no data file at {path}. Check the path.")
-    suffix = _suffix(path)
-    try:
-        if suffix in (".parquet", ".pq"):
-            return flattened(pd.read_parquet(path))[0]
-        if suffix == ".npy":
-            return arrays.frame_of_array(np.load(path, allow_pickle=False))
-        if suffix in SPREADSHEETS:
-            return find_table(_read_sheet(path, options.sheet, notes), notes)
-        if suffix in (".json", ".ts"):
-            text = _read_text(path, options.encoding, notes)
-            return arrays.read_json(text) if suffix == ".json" else arrays.read_ts(text)
-        return find_table(read_grid(_read_text(path, options.encoding, notes).encode()), notes)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except (ValueError, TypeError, LookupError, OSError, EOFError, zlib.error) as error:
-        raise InputError(
-            f"Cannot read {path} ({' '.join(str(error).split())[:200]}). "
-            "Check that it is whole, and that its extension tells its format."
-        ) from error
-
-
-def _read_text(path: Path, encoding: str, notes: list[str]) -> str:
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        content = file.read(MAX_TEXT_BYTES + 1)
-    if len(content) > MAX_TEXT_BYTES:
-        raise InputError(f"It holds over {MAX_TEXT_BYTES >> 30} GiB of text. Use fewer rows.")
-    found = (
-        encoding
-        or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)[
-            "encoding"
-        ]
-    )
-    if found is None:
-        raise InputError("It is not text that we can read. Save it as CSV, or name its --encoding.")
-    if found == "Windows-1252" and not content.isascii():
-        notes.append("Read the text as Windows-1252; if names look wrong, give its --encoding.")
-    return content.decode(found).removeprefix("\ufeff")
-
-
-def _read_sheet(path: Path, sheet: str, notes: list[str]) -> pd.DataFrame:
-    """The named sheet, or else the one with the most cells."""
-    from python_calamine import CalamineError
-
-    try:
-        sheets = pd.read_excel(
-            path,
-            sheet_name=[sheet] if sheet else None,
-            header=None,
-            dtype=object,
-            na_filter=False,
-            engine="calamine",
-        )
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise ValueError(error) from error
-    name = max(sheets, key=lambda name: sheets[name].size)
-    if sum(cells.size > 0 for cells in sheets.values()) > 1:
-        notes.append(f"Read the largest sheet, {name!r}; --sheet picks another.")
-    # A stored number has no separators. Its exponent keeps 1.234 from being read as if it had.
-    return sheets[name].map(lambda x: f"{x:.14e}" if isinstance(x, float) else str(x)).astype("str")

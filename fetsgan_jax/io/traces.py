@@ -1,25 +1,21 @@
 """Packet traces, from a folder or an archive of SITE-INSTANCE files, as CUMUL series."""
 
+import contextlib
 import io
 import re
-import tarfile
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.io.source import MAX_TEXT_BYTES
+from fetsgan_jax.io.formats import parquet_files
+from fetsgan_jax.io.limits import MAX_TEXT_BYTES
+from fetsgan_jax.io.unpacking import DAMAGE, data_files, is_archive, members, natural_order
 
 POINTS = 100
-ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _NAME = re.compile(r"(?:([^.].*)[-_])?(\d+)(?:\.[A-Za-z]+)?")
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError)
 
 
 class Trace(NamedTuple):
@@ -36,14 +32,19 @@ def cumul(sizes: np.ndarray, points: int = POINTS) -> np.ndarray:
 
 
 def holds_traces(path: Path) -> bool:
-    return path.is_dir() or path.name.lower().endswith(ARCHIVES)
+    """Whether it is a folder or an archive, other than one that holds a table."""
+    if path.is_dir():
+        return not parquet_files(path)
+    with contextlib.suppress(*DAMAGE):  # whichever reader is tried will name the damage
+        return is_archive(path) and len(data_files(path)) > 1
+    return False
 
 
 def read_traces(path: Path, notes: list[str]) -> list[Trace]:
     """By site, then by instance. Nothing is unpacked to disk."""
     traces, others, unpacked = [], 0, 0
     try:
-        for name, size, opened in _files(path):
+        for name, size, opened in members(path):
             if (unpacked := unpacked + size) > MAX_TEXT_BYTES:
                 raise InputError(f"{path} holds over {MAX_TEXT_BYTES >> 30} GiB. Use fewer traces.")
             if (parts := _NAME.fullmatch(name)) is None:
@@ -51,27 +52,13 @@ def read_traces(path: Path, notes: list[str]) -> list[Trace]:
                 continue
             with opened() as file:
                 traces.append(Trace(name, parts[1], cumul(_sizes(file, name))))
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise InputError(f"Cannot read {path} ({error}). Check that it is whole.") from error
     if not traces:
         raise InputError(f"{path} holds no traces. Name each file SITE-INSTANCE, such as 3-17.")
     if others:
         notes.append(f"Skipped {others:,} files that are not named SITE-INSTANCE.")
-    return sorted(traces, key=lambda trace: re.sub(r"\d+", lambda x: x[0].zfill(20), trace.name))
-
-
-def _files(path: Path) -> Iterator[tuple[str, int, Callable[[], Any]]]:
-    if path.is_dir():
-        for file in filter(Path.is_file, sorted(path.rglob("*"))):
-            yield file.name, file.stat().st_size, partial(file.open, "rb")
-    elif path.suffix.lower() == ".zip":
-        with zipfile.ZipFile(path) as zipped:
-            for entry in (entry for entry in zipped.infolist() if not entry.is_dir()):
-                yield Path(entry.filename).name, entry.file_size, partial(zipped.open, entry)
-    else:
-        with tarfile.open(path) as tar:
-            for member in filter(tarfile.TarInfo.isfile, tar):
-                yield Path(member.name).name, member.size, partial(tar.extractfile, member)
+    return sorted(traces, key=lambda trace: natural_order(trace.name))
 
 
 def _sizes(file: IO[bytes], name: str) -> np.ndarray:

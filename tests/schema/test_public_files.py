@@ -65,13 +65,10 @@ def test_a_common_code_is_missing(low, high, code):
     )
 
 
-def test_prose_is_no_header_and_a_second_table_is_refused(tmp_path):
+def test_prose_is_no_header(tmp_path):
     rows, path = "".join(f"{x} {x * x % 7}\n" for x in RNG.random(30).round(3)), tmp_path / "a.txt"
     path.write_text("# These data are free to all\n" + rows)
     assert list(read_table(path).rows.values) == ["c0", "c1"]
-    path.write_text(f"Monthly\na b\n{rows}\nAnnual\na b\n{rows}")
-    with pytest.raises(InputError, match="second table begins at 'Annual'"):
-        read_table(path)
 
 
 @pytest.mark.parametrize("names", [[f"t{i}" for i in range(20)], list(range(900, 940, 2))])
