@@ -18,9 +18,10 @@ from fetsgan_jax.errors import InputError
 from fetsgan_jax.io.arrays import ID
 from fetsgan_jax.io.files import atomic
 from fetsgan_jax.io.writing import SEPARATORS, guarded, write_parquet
+from fetsgan_jax.schema.columns import Column
 from fetsgan_jax.schema.rows import Rows
 from fetsgan_jax.schema.schema import Schema
-from fetsgan_jax.schema.segments import owners
+from fetsgan_jax.schema.segments import owners, positions
 from fetsgan_jax.schema.time_grid import DAY
 
 CONTINUES = "continues"
@@ -36,7 +37,10 @@ class Part(NamedTuple):
 
 
 def check_reach(schema: Schema, timestamp: float) -> None:
-    in_ns = any(schema.by_name[name].dtype == "ns" for name in schema.time)
+    """Refuses a timestamp that the table's type of date cannot hold."""
+    in_ns = any(
+        schema.by_name[name].dtype == "ns" or schema.by_name[name].origin for name in schema.time
+    )
     if schema.time_grid.dated and timestamp > LAST_MOMENT["ns" if in_ns else "other"]:
         raise InputError(
             f"So many rows would run past the year {2261 if in_ns else 9987}, where dates "
@@ -45,15 +49,17 @@ def check_reach(schema: Schema, timestamp: float) -> None:
 
 
 def to_frame(schema: Schema, part: Part) -> pd.DataFrame:
-    """With its id in the user's column, or in a last one."""
-    rows = part.rows
+    """The user's table, with each series' id in the user's id columns or in a last one."""
+    values, series = part.rows.values, owners(part.rows.bounds)
+    if schema.panel:
+        values, series = schema.panel.to_long(part.rows)
     names = pd.Series([f"synthetic-{number}" for number in part.numbers], dtype="str")
-    ids = names.take(owners(rows.bounds)).reset_index(drop=True)
-    cells = {c.name: c.to_cells(rows.values.get(c.name, rows.timestamps)) for c in schema.columns}
-    cells[schema.id or ID] = ids
+    cells = {c.name: c.to_cells(values.get(c.name, series)) for c in schema.written}
+    id_columns = [column.name for column in schema.written if column.kind == "id"] or [ID]
+    cells |= dict.fromkeys(id_columns, names.take(series).reset_index(drop=True))
     if part.continues is not None:
         name = f"synthetic_{CONTINUES}" if CONTINUES in cells else CONTINUES
-        cells[name] = pd.Series(part.continues[owners(rows.bounds)], dtype="str")
+        cells[name] = pd.Series(part.continues[series], dtype="str")
     return pd.DataFrame(cells, copy=False)
 
 
@@ -75,12 +81,15 @@ def to_matrix(schema: Schema, rows: Rows) -> np.ndarray:
             codes = np.nan_to_num(rows[column.name], nan=len(truth)).astype(int)
             matrix[:, i] = np.array([*truth, np.nan])[codes]
         elif column.has_values:
-            matrix[:, i] = rows[column.name]
+            matrix[:, i] = rows[column.name] + column.origin
     return matrix
 
 
 def write(path: Path, schema: Schema, count: int, longest: int, parts: Iterable[Part]) -> int:
-    """Gives the number of rows."""
+    """Writes `parts` as they come, in the format of the path's suffix. Gives the number of rows.
+
+    `count` and `longest` are the most series and rows that there may be, which an array needs.
+    """
     rows, suffix = 0, path.suffix.lower()
 
     def counted() -> Iterator[Part]:
@@ -89,34 +98,47 @@ def write(path: Path, schema: Schema, count: int, longest: int, parts: Iterable[
             rows += len(part.rows.timestamps)
             yield part
 
+    def frames() -> Iterator[pd.DataFrame]:
+        nonlocal rows
+        for part in parts:
+            frame = to_frame(schema, part)
+            rows += len(frame)
+            yield frame
+
     with atomic(path) as file:
         if suffix == ".npy":
             shape = count, longest, len(schema.measures)
             np.lib.format.write_array_header_1_0(
                 file, {"descr": "<f8", "fortran_order": False, "shape": shape}
             )
-            file.writelines(
-                x.astype("<f8").tobytes() for x in padded_rows(schema, counted(), longest)
-            )
+            blocks = padded_rows(schema, counted(), longest, count)
+            file.writelines(block.astype("<f8").tobytes() for block in blocks)
         elif suffix == ".parquet":
-            write_parquet(file, (to_frame(schema, part) for part in counted()))
+            write_parquet(file, frames())
         else:
-            frames = (to_frame(schema, part) for part in counted())
-            _write_text(file, schema, frames, SEPARATORS[suffix])
+            _write_text(file, schema, frames(), SEPARATORS[suffix])
     return rows
 
 
-def padded_rows(schema: Schema, parts: Iterable[Part], longest: int) -> Iterator[np.ndarray]:
-    """Rows of [count, longest, measures], in order."""
+def padded_rows(
+    schema: Schema, parts: Iterable[Part], longest: int, count: int = 0
+) -> Iterator[np.ndarray]:
+    """The rows of [series, longest, measures] in blocks, where NaN pads to `count` series."""
     if not schema.measures:
         raise InputError("The table has no column of numbers for an array. Write CSV or Parquet.")
-    written = 0
+    written, current, width = 0, None, len(schema.measures)
     for part in parts:
-        block = to_array(
-            schema, part.rows, None if np.any(part.rows.left) else longest - written % longest
-        )
-        written += block.shape[0] * block.shape[1]
-        yield block.reshape(-1, block.shape[-1])
+        matrix, bounds = to_matrix(schema, part.rows), part.rows.bounds
+        # The first series may go on from the part before, and the last in the part after.
+        first = written % longest if part.numbers[0] == current else 0
+        padding = -written % longest if part.numbers[0] != current else 0
+        places = padding + longest * owners(bounds) + positions(bounds)
+        places[bounds[1] :] -= first
+        block = np.full((places[-1] + 1, width), np.nan)
+        block[places] = matrix
+        written, current = written + len(block), part.numbers[-1]
+        yield block
+    yield np.full((max(count * longest - written, -written % longest), width), np.nan)
 
 
 def _write_text(
@@ -126,20 +148,20 @@ def _write_text(
     names = guarded(pd.Series(first.columns)).tolist()
     csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
     file.write(header.getvalue().encode())
-    labels = "".join(str(label) for column in schema.columns for label in column.labels)
+    labels = "".join(str(label) for c in schema.written for label in (*c.labels, *c.spelling))
+    columns = {column.name: column for column in schema.written}
     for frame in itertools.chain([first], frames):
-        ids = "" if frame.columns[-1] in schema.by_name else "".join(frame.iloc[:, -1].unique())
+        ids = "" if frame.columns[-1] in columns else "".join(frame.iloc[:, -1].unique())
         quoting = "needed" if set(labels + ids) & set(f'"\r\n{separator}') else "none"
         options = pyarrow.csv.WriteOptions(
             include_header=False, delimiter=separator, quoting_style=quoting
         )
-        cells = [_as_text(frame[name], schema) for name in frame]
+        cells = [_as_text(frame[name], columns.get(name), schema) for name in frame]
         pyarrow.csv.write_csv(pa.table(cells, names), file, options)
 
 
-def _as_text(cells: pd.Series, schema: Schema) -> pa.Array:
-    column = schema.by_name.get(str(cells.name))
-    if column is None:  # an id, which may be the user's own text
+def _as_text(cells: pd.Series, column: Column | None, schema: Schema) -> pa.Array:
+    if column is None or column.spelling:  # an id may be the user's own text
         return pa.array(guarded(cells))
     if not column.has_values:
         return pa.array(cells)
@@ -149,16 +171,17 @@ def _as_text(cells: pd.Series, schema: Schema) -> pa.Array:
     fractions = bool(column.precision.decimals != 0)
     if column.kind == "date":
         stamps = pa.array(cells)
-        stamps = stamps.cast(pa.timestamp("us" if fractions else "s", stamps.type.tz), safe=False)
+        unit = "ns" if column.origin else "us" if fractions else "s"
+        stamps = stamps.cast(pa.timestamp(unit, stamps.type.tz), safe=False)
         if column.zone is not None:
             return pc.strftime(stamps, "%Y-%m-%d %H:%M:%S%Ez")
-        return (
-            stamps.cast(pa.date32())
-            if column.precision.unit % DAY == 0 < column.precision.unit
-            else stamps
-        )
+        whole_days = column.clock or column.precision.unit % DAY == 0 < column.precision.unit
+        return stamps.cast(pa.date32()) if whole_days else stamps
     if column.kind == "duration":
-        if not (schema.time_grid.dated and column.name in schema.rules.derived):  # no time of day
+        is_clock = column.name in schema.rules.derived or column.name in [
+            c.clock for c in schema.written
+        ]
+        if not (schema.time_grid.dated and is_clock and cells.max() < pd.Timedelta(days=1)):
             return pa.array(cells.map(str, na_action="ignore"), pa.string())
         micros = pa.array(cells).cast(pa.int64()).cast(pa.time64("us"))
         return micros if fractions else micros.cast(pa.time32("s"))

@@ -6,9 +6,16 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from dateutil.easter import easter
 
 from fetsgan_jax.schema.segments import owners, positions
 from fetsgan_jax.schema.time_grid import DAY, TimeGrid, to_times
+
+
+def _days_from_easter(times: pd.DatetimeIndex) -> pd.Index:
+    easters = {year: easter(year).timetuple().tm_yday for year in times.year.unique()}
+    return times.day_of_year - times.year.map(easters)
+
 
 CALENDAR: dict[str, Callable[[pd.DatetimeIndex], pd.Index]] = {
     "@year": lambda t: t.year,
@@ -29,16 +36,25 @@ CALENDAR: dict[str, Callable[[pd.DatetimeIndex], pd.Index]] = {
     "@nth last weekday": lambda t: (
         100 * t.month + 10 * ((t.days_in_month - t.day) // 7) + t.day_of_week
     ),
+    "@days from Easter": _days_from_easter,
 }
+
+
+def shown(name: str) -> str:
+    """A column's name as it is, and `@hour` as "the hour"."""
+    return f"the {name[1:]}" if name.startswith("@") else name
 
 
 @dataclasses.dataclass(frozen=True)
 class Rows:
-    """`rows[name]` is a column, or one of the names that begin with @."""
+    """A table's rows in order of entity and time, with NaN for what is missing.
 
-    values: dict[str, np.ndarray]
-    bounds: np.ndarray
-    timestamps: np.ndarray
+    `rows[name]` is a column, or one of the names that begin with @, as [rows] of float64.
+    """
+
+    values: dict[str, np.ndarray]  # [rows] each
+    bounds: np.ndarray  # [entities + 1], as in `schema.segments`
+    timestamps: np.ndarray  # [rows]
     time_grid: TimeGrid
     # Where these rows are a later piece of their entities:
     done: np.ndarray | int = 0  # [entities], rows that came before
@@ -47,21 +63,43 @@ class Rows:
     before: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)  # [entities] each
     ids: np.ndarray | None = None  # [entities], the real ids as text; these are never stored
 
+    @classmethod
+    def loose(cls, values: dict[str, np.ndarray]) -> "Rows":
+        """Rows whose order and times mean nothing."""
+        count = len(next(iter(values.values())))
+        return cls(values, np.array([0, count]), np.arange(float(count)), TimeGrid())
+
+    @classmethod
+    def of_days(cls, dates: np.ndarray) -> "Rows":
+        """Rows with no columns, to read the calendar of local `dates` in seconds."""
+        return cls({}, np.array([0, len(dates)]), dates, TimeGrid(dated=True))
+
     def __getitem__(self, name: str) -> np.ndarray:
         if name in self.values:
             return self.values[name]
+        if name not in self._computed:
+            self._computed[name] = np.asarray(self._compute(name), np.float64)
+        return self._computed[name]
+
+    def _compute(self, name: str) -> np.ndarray | pd.Index:
         if name in CALENDAR:
-            return np.asarray(CALENDAR[name](self._times), np.float64)
+            return CALENDAR[name](self._times)
         rows_after = np.diff(self.bounds) + self.left - 1
         return {
             "@time": lambda: self.timestamps,
             "@local time": lambda: self._local,
             "@date": lambda: self._local // DAY * DAY,
             "@time of day": lambda: self._local % DAY,
+            "@start of the week": lambda: self["@date"] - DAY * self["@weekday"],
+            "@start of the month": lambda: self["@date"] - DAY * (self["@day"] - 1),
             "@position": lambda: positions(self.bounds) + self.spread(self.done),
             "@rows left": lambda: self.spread(rows_after) - positions(self.bounds),
             "@row": lambda: self.serial + np.arange(len(self.timestamps)),
-        }[name]().astype(np.float64)
+        }[name]()
+
+    @functools.cached_property
+    def _computed(self) -> dict[str, np.ndarray]:
+        return {}
 
     @functools.cached_property
     def _local(self) -> np.ndarray:
@@ -72,6 +110,7 @@ class Rows:
         return to_times(self._local)
 
     def spread(self, by_entity: np.ndarray | float) -> np.ndarray:
+        """[rows], from a value for each entity or one for all."""
         return np.broadcast_to(by_entity, len(self.bounds) - 1)[owners(self.bounds)]
 
     def previous(self, name: str) -> np.ndarray:
@@ -80,13 +119,19 @@ class Rows:
         shifted[self.bounds[:-1]] = self.before.get(name, np.nan)
         return shifted
 
+    def changed(self, values: dict[str, np.ndarray]) -> "Rows":
+        """The same rows, with these columns added or replaced."""
+        return dataclasses.replace(self, values=self.values | values)
+
     def where(self, kept: np.ndarray) -> "Rows":
+        """The rows that `kept` [rows] marks, without the entities that then have none."""
         bounds = np.unique(np.r_[0, np.cumsum(kept)][self.bounds])
         values = {name: column[kept] for name, column in self.values.items()}
         ids = None if self.ids is None else self.ids[np.unique(owners(self.bounds)[kept])]
         return Rows(values, bounds, self.timestamps[kept], self.time_grid, ids=ids)
 
     def head(self, count: int) -> "Rows":
+        """The first `count` rows."""
         if count >= len(self.timestamps):
             return self
         bounds = np.r_[self.bounds[self.bounds < count], count]

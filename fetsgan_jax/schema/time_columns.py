@@ -9,6 +9,8 @@ import pandas as pd
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.io.cells import refuse_any
 from fetsgan_jax.io.dates import TIME_NAME
+from fetsgan_jax.schema.columns import numbers_of, origin_of
+from fetsgan_jax.schema.thresholds import MIN_EVIDENCE
 from fetsgan_jax.schema.time_grid import DAY, HOUR, to_seconds, zone_of
 
 SPREADSHEET_1970 = 25569  # a spreadsheet's number for 1 January 1970
@@ -30,24 +32,32 @@ class Time(NamedTuple):
     timestamps: np.ndarray  # NaN where a row has none
     dated: bool
     zone: str | float | None = None
+    origin: int = 0  # as in `TimeGrid`
 
 
 def find_time(frame: pd.DataFrame, named: tuple[str, ...], entities: np.ndarray) -> Time | None:
-    """`frame` holds the columns that have no other role."""
+    """The table's time, or None if it has none.
+
+    Args:
+        frame: the columns that have no other role.
+        named: the columns that the user gave as the time, if any.
+        entities: [rows], each row's entity.
+    """
     dates = [name for name in named or frame.columns if frame[name].dtype.kind == "M"]
     if not dates and (parts := _parts(frame, named)):
         time = _from_parts(frame, parts)
         if named or "month" in parts or not _repeats(entities, time.timestamps).any():
             return time
     if len(dates) > 1:  # a date of birth, say, changes less often than the time
-        dates.sort(key=lambda name: -round(np.log10(frame[name].nunique() + 1), 1))
+        distinct = {name: frame[name].nunique() for name in dates}
+        dates = [name for name in dates if distinct[name] >= 0.75 * max(distinct.values())]
     guessed = (name for name in frame.columns if _counts_time(frame[name], entities))
     counters = (name for name in frame.columns if _counts_from_anywhere(frame[name], entities))
     if (first := next(itertools.chain(dates, named, guessed, counters), None)) is None:
         return None
     time = _from_column(frame[first])
     whole_days = time.dated and np.nanmax(time.timestamps % DAY) == 0
-    if len(named) > 1 + whole_days:
+    if len(named) > (2 if whole_days else 1):
         raise InputError(
             f"Cannot make one time of {', '.join(named)}. Name one column, a date and a time of "
             "day, or the year, month, day, hour and minute in that order."
@@ -55,6 +65,7 @@ def find_time(frame: pd.DataFrame, named: tuple[str, ...], entities: np.ndarray)
     if not whole_days:
         return time
     clocks = [name for name in frame.columns if frame[name].dtype.kind == "m"]
+    clocks.sort(key=lambda name: frame.columns.get_loc(name) != frame.columns.get_loc(first) + 1)
     clocks += [name for name in frame.columns if name.lower() in CALENDAR_NAMES["hour"]]
     repeated = _repeats(entities, time.timestamps).mean() > 0.3
     others = [name for name in named if name != first] or (clocks[:1] if repeated else [])
@@ -63,6 +74,23 @@ def find_time(frame: pd.DataFrame, named: tuple[str, ...], entities: np.ndarray)
     return time._replace(
         columns=(first, others[0]), timestamps=time.timestamps + _since_midnight(frame[others[0]])
     )
+
+
+def paired_clocks(frame: pd.DataFrame, time: Time) -> dict[str, str]:
+    """For each further date that is written in two columns, the one with its time of day."""
+    found = {}
+    for date, clock in itertools.pairwise(frame.columns):
+        kinds = frame[date].dtype.kind + frame[clock].dtype.kind
+        if kinds != "Mm" or len(time.columns) < 2 or {date, clock} & set(time.columns):
+            continue
+        whole_days = not np.nanmax(to_seconds(frame[date]) % DAY, initial=0)
+        if (
+            whole_days
+            and zone_of(frame[date]) is None
+            and np.nanmax(_numbers(frame[clock]), initial=0) <= DAY
+        ):
+            found[date] = clock
+    return found
 
 
 def _repeats(entities: np.ndarray, timestamps: np.ndarray) -> pd.Series:
@@ -82,8 +110,10 @@ def _parts(frame: pd.DataFrame, named: tuple[str, ...]) -> dict[str, str]:
     if len(parts) < len(named) == len(names) > 1 and frame[named[0]].between(1000, 2999).all():
         return dict(zip(list(CALENDAR_NAMES)[:6], named, strict=False))
     kind = next((x for x in ("month", "day of year", "week", "quarter") if x in parts), None)
-    used = ("year", kind, *["day"] * (kind == "month"), "hour", "minute", "second")
-    return {part: parts[part] for part in used if part in parts} if kind and "year" in parts else {}
+    used = ("year", kind, "day" if kind == "month" else None, "hour", "minute", "second")
+    if not kind or "year" not in parts:
+        return {}
+    return {part: parts[part] for part in used if part and part in parts}
 
 
 def _numbers(column: pd.Series) -> np.ndarray:
@@ -99,7 +129,8 @@ def _since_midnight(column: pd.Series) -> np.ndarray:
     if column.dtype.kind == "m":
         return numbers
     refuse_any(column, (numbers < 0) | (numbers > 24), "an hour", "Leave it out of --time.")
-    return (numbers - (np.nanmax(numbers) == 24)) * HOUR  # some count hours from 1
+    first = 1 if np.nanmax(numbers) == 24 else 0  # some count hours from 1
+    return (numbers - first) * HOUR
 
 
 def _from_parts(frame: pd.DataFrame, parts: dict[str, str]) -> Time:
@@ -123,10 +154,17 @@ def _from_parts(frame: pd.DataFrame, parts: dict[str, str]) -> Time:
 def _from_column(column: pd.Series) -> Time:
     name = str(column.name)
     if column.dtype.kind == "M":
-        return Time((name,), to_seconds(column), True, zone_of(column))
+        fine = column.dt.unit == "ns" and column.dt.nanosecond.any()
+        origin = int(np.nanmedian(to_seconds(column)) // DAY * DAY or DAY) if fine else 0
+        return Time((name,), to_seconds(column, origin), True, zone_of(column), origin)
     numbers = _numbers(column)
-    seconds = _dates_in(numbers, name)
-    return Time((name,), numbers if seconds is None else seconds, seconds is not None)
+    if (seconds := _dates_in(numbers, name)) is None:
+        origin = origin_of(column)
+        return Time((name,), numbers_of(column, origin) if origin else numbers, False, None, origin)
+    if column.dtype.kind in "iu" and np.nanmax(numbers) > 2**53:  # nanoseconds since 1970
+        stamps = column.to_numpy(np.int64, na_value=np.iinfo(np.int64).min).view("M8[ns]")
+        return _from_column(pd.Series(stamps, name=name))
+    return Time((name,), seconds, True)
 
 
 def _dates_in(numbers: np.ndarray, name: str) -> np.ndarray | None:
@@ -134,7 +172,7 @@ def _dates_in(numbers: np.ndarray, name: str) -> np.ndarray | None:
     low, high = np.nanmin(numbers), np.nanmax(numbers)
     for scale in (1.0, 100.0):
         if low * scale >= 18000100 and high * scale <= 22001231:
-            days = numbers * scale + (scale > 1)
+            days = numbers if scale == 1 else numbers * scale + 1
             parts = {"year": days // 10000, "month": days // 100 % 100, "day": days % 100}
             seconds = to_seconds(pd.to_datetime(pd.DataFrame(parts), errors="coerce"))
             if (np.isnan(seconds) == np.isnan(numbers)).all():
@@ -167,7 +205,11 @@ def _counts_time(column: pd.Series, entities: np.ndarray) -> bool:
     order = np.argsort(entities, kind="stable")
     steps = np.diff(numbers[order])[np.diff(entities[order]) == 0]
     rising = max(np.sum(steps > 0), np.sum(steps < 0))
-    one_way = min(np.sum(steps > 0), np.sum(steps < 0)) == 0 and rising > 0.7 * len(steps)
+    one_way = min(np.sum(steps > 0), np.sum(steps < 0)) == 0 < rising
+    # Events share their times unevenly. A day that has 24 rows each time only counts those rows.
+    runs = np.unique(np.diff(np.flatnonzero(steps)), return_counts=True)[1]
+    events = named and runs.sum() >= MIN_EVIDENCE and runs.max() < 0.7 * runs.sum()
+    one_way = one_way and (rising > 0.7 * len(steps) or events)
     return bool(one_way and (named or _dates_in(numbers, "") is not None))
 
 

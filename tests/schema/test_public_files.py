@@ -58,11 +58,11 @@ def test_patients_with_hours_from_any_start():
 
 
 @pytest.mark.parametrize(("low", "high", "code"), [(-2, 44, -200), (0.1, 1.3, -9.99), (2, 31, -1)])
-def test_a_common_code_is_missing(low, high, code):
+def test_a_common_code_is_kept_apart_and_missing_is_suggested(low, high, code):
     values, coded = RNG.uniform(low, high, 400).round(1), np.arange(400) < 100
-    np.testing.assert_array_equal(
-        np.isnan(read_table(np.where(coded, code, values)).rows["c0"]), coded
-    )
+    table = read_table(np.where(coded, code, values))
+    assert table.schema.columns[0].specials == [code]
+    assert f"add --missing={code}." in table.notes[0]
 
 
 def test_prose_is_no_header(tmp_path):

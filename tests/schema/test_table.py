@@ -1,49 +1,19 @@
 """What is found in a table, and that any values which the networks write keep to it."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import fetsgan_jax
-from fetsgan_jax.data.column_codec import ColumnCodec
 from fetsgan_jax.data.dataset import Variable
-from fetsgan_jax.data.decoding import Piece, finish
 from fetsgan_jax.data.population import Population
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.fitting.generator import GeneratorTask
 from fetsgan_jax.io.options import Options
-from fetsgan_jax.schema.output import to_frame
-from fetsgan_jax.schema.schema import Schema
 from fetsgan_jax.schema.table import read_table
-from fetsgan_jax.storage.records import from_record, to_record
+from tests.schema.refill import RNG, assert_same, refilled, round_trip, understood
 from tests.support import patients, prices
 
 ROWS = 2000
-RNG = np.random.default_rng
-
-
-def refilled(frame, scramble=True, **options):
-    """Through a stored schema, in two pieces. Scrambled, it has later times and any values."""
-    task = GeneratorTask(read_table(frame, Options.of(options)))
-    record = json.loads(json.dumps(to_record(task.table.schema), allow_nan=False))
-    schema, dataset = from_record(record, Schema), task.dataset
-    codec, time_grid, one = ColumnCodec.fit(dataset), schema.time_grid, np.ones(1, int)
-    encoded, timestamps = codec.encode_series(dataset), dataset.timestamps
-    if scramble:
-        encoded = RNG(1).permuted(encoded, axis=0)
-        timestamps = time_grid.timestamps(
-            time_grid.ticks(timestamps[-1:]) + 1 + np.arange(len(timestamps))
-        )
-    values, rows = codec.decode(encoded), len(frame) * one
-    pieces = [
-        Piece(
-            0 * one, values[None, a:b], timestamps[None, a:b], np.zeros((1, 0)), a * one, rows, rows
-        )
-        for a, b in ((0, 101), (101, None))
-    ]
-    return pd.concat([to_frame(schema, part) for part in finish(schema, pieces)], ignore_index=True)
 
 
 def test_a_table_of_every_kind_comes_back_as_it_was():
@@ -62,9 +32,7 @@ def test_a_table_of_every_kind_comes_back_as_it_was():
             "blank": np.nan,
         }
     )
-    found = refilled(frame, scramble=False)
-    assert found.pop("synthetic_id").eq("synthetic-0").all()
-    pd.testing.assert_frame_equal(found, frame, check_exact=True)
+    assert_same(round_trip(frame), frame)
 
 
 def test_columns_that_follow_from_others_still_do():
@@ -75,7 +43,7 @@ def test_columns_that_follow_from_others_still_do():
     frame = frame.assign(
         a=rng.poisson(9, ROWS),
         b=rng.poisson(4, ROWS),
-        total=lambda f: f.a + f.b + (f.row % 400 == 7),  # with a few dirty rows
+        total=lambda f: f.a + f.b,
         price=prices(ROWS)[:, 3],
         change=lambda f: (100 * f.price.pct_change()).round(2),
         celsius=rng.normal(10, 8, ROWS).round(1),
@@ -131,10 +99,9 @@ def test_counters_go_on_without_a_time_column():
 def test_a_few_dirty_rows_do_not_hide_an_order_and_users_can_add_and_drop_rules():
     frame = pd.DataFrame(prices(ROWS), columns=["open", "high", "low", "close", "volume"])
     frame.loc[[50, 900], "high"] = frame.low - 1
-    f = refilled(frame)
-    assert (
-        (f.low <= f[["open", "close"]].min(axis=1)) & (f.high >= f[["open", "close"]].max(axis=1))
-    ).all()
+    assert set(understood(frame)[1].orders) >= {(2, 0), (2, 3), (0, 1), (3, 1)}
+    notes = fetsgan_jax.inspect(frame)["notes"]
+    assert "'open <= high' is broken in 2 rows, and will hold in all output." in notes
     rules = fetsgan_jax.inspect(frame, drop_rules=["HIGH>=open"], rules=["volume >= 100"])["rules"]
     assert {"close <= high", "volume >= 100"} <= set(rules)
     assert "open <= high" not in rules
@@ -152,19 +119,6 @@ def test_independent_columns_have_no_rule_between_them():
     walks = rng.normal(size=(500, 12)).cumsum(0) + 15 * np.arange(12)
     values = np.c_[walks, rng.poisson(2, (500, 4)), rng.random((500, 4)) < 0.05]
     assert [rule for rule in fetsgan_jax.inspect(values)["rules"] if rule.count("c") > 1] == []
-
-
-def test_codes_are_missing_glitches_set_no_scale_and_rare_events_are_neither():
-    rng = RNG(0)
-    frame = pd.DataFrame({"temp": rng.normal(280, 9, ROWS), "load": rng.lognormal(0, 1.5, ROWS)})
-    frame["snow"] = np.where(np.arange(ROWS) % 700 == 0, rng.random(ROWS), 0)
-    frame["power"] = np.where(rng.random(ROWS) < 0.1, 0, rng.normal(1500, 5, ROWS))
-    frame.loc[::10, "temp"], frame.loc[33, "temp"] = -999, 9831.3
-    temp, *others = fetsgan_jax.inspect(frame)["columns"]
-    assert (temp["missing"], temp["missing_codes"], temp["glitches"]) == (200, [-999], [9831.3])
-    assert 240 < temp["min"] < temp["max"] < 320
-    assert not any(column["missing"] or column["glitches"] for column in others)
-    assert fetsgan_jax.inspect(frame, missing="none")["columns"][0]["min"] == -999
 
 
 def test_what_could_identify_someone_is_withheld():

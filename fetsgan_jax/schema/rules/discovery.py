@@ -1,180 +1,224 @@
-"""All the rules of a table: those found in it, less those dropped, plus those that a user adds."""
+"""A table's rules: those found in it, less those dropped, plus those that a user adds."""
 
-import dataclasses
 import itertools
-import re
 from typing import Any
 
 import numpy as np
 
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.io.options import Options, find_column
 from fetsgan_jax.schema.columns import NUMBERS, Column
+from fetsgan_jax.schema.privacy import Crowd
 from fetsgan_jax.schema.rows import Rows
-from fetsgan_jax.schema.rules.arithmetic import find_changes, find_sums, solved
+from fetsgan_jax.schema.rules.arithmetic import find_changes, find_sums
 from fetsgan_jax.schema.rules.calendar import Calendar
 from fetsgan_jax.schema.rules.evidence import probe
-from fetsgan_jax.schema.rules.formulas import Adjustment, Formula, Linear, Shares
-from fetsgan_jax.schema.rules.limits import Limit, find_bounds, find_orders
+from fetsgan_jax.schema.rules.formulas import Adjustment, Daily, Formula, Linear, Shares, TimeOfDay
+from fetsgan_jax.schema.rules.limits import Limit, find_bounds, find_orders, find_time_order
 from fetsgan_jax.schema.rules.lookups import find_lookups
-
-MAX_BROKEN_SHARE = 0.1  # of the rows may break a rule that a user adds
-Rule = Formula | Adjustment | Limit
-
-
-@dataclasses.dataclass(frozen=True)
-class Rules:
-    formulas: list[Formula]  # in the order in which they can be computed
-    adjustments: list[Adjustment]
-    limits: list[Limit]  # among modelled columns
-
-    @property
-    def derived(self) -> dict[str, Formula]:
-        return {formula.column: formula for formula in self.formulas}
+from fetsgan_jax.schema.rules.ruleset import Rule, Rules, columns_of
+from fetsgan_jax.schema.rules.scales import Scales, find_scales
+from fetsgan_jax.schema.rules.stated import Drops, Parser
+from fetsgan_jax.schema.rules.states import Final, NoReturn, find_state_rules
+from fetsgan_jax.schema.rules.time_limits import find_extract_end, find_own_limits
 
 
-def find_rules(rows: Rows, columns: list[Column], time: tuple[str, ...], options: Options) -> Rules:
-    """`columns` are those that have values."""
-    calendar, by_name = Calendar(rows), {column.name: column for column in columns}
-    added = [rule for text in options.rules for rule in _parse(text, rows, by_name)]
-    stated = {name for rule in added if not isinstance(rule, Limit) for name in _columns_of(rule)}
-    fixed = [calendar.spelling(by_name[name], is_time=True) for name in time]
-    fixed += [_constant(rows, column) for column in columns if column.name not in time]
-    needed: list[Any] = [formula for formula in fixed if formula is not None]
-    free = [c for c in columns if c.name not in {formula.column for formula in needed}]
-    drops = _Drops(options.drop_rules)
-    found = [] if drops.everything else _find_formulas(rows, calendar, free, stated)
-    kept = [rule for rule in found if drops.keeps(rule)] + added
-    computed = [*needed, *(rule for rule in kept if isinstance(rule, Formula))][::-1]
-    derived = {formula.column: formula for formula in computed}
+def find_rules(
+    rows: Rows,
+    columns: list[Column],
+    time: tuple[str, ...],
+    crowd: Crowd,
+    texts: tuple[str, ...],
+    drops: Drops,
+) -> tuple[Rules, list[Rule]]:
+    """The rules, still without their exceptions, and those of them that the user gave.
 
-    modelled = [c for c in free if c.kind in NUMBERS and c.name not in derived]
-    limits = [bound for column in modelled for bound in find_bounds(column, rows[column.name])]
-    limits += find_orders(rows, [column.name for column in modelled if not column.static])
-    limits = [limit for limit in limits if drops.keeps(limit)]
-    drops.check()
-    for limit in (rule for rule in added if isinstance(rule, Limit)):
-        for name in limit.columns:
-            if name in derived or (by_name[name].static and len(limit.columns) > 1):
-                cause = f"the rule '{derived[name]}' sets it" if name in derived else "it is static"
-                raise InputError(f"Cannot add '{limit}' for {name!r}, as {cause}. See --drop-rule.")
-        limits.append(limit)
-    adjustments = [rule for rule in kept if isinstance(rule, Adjustment)]
-    return Rules(computed, adjustments, list(dict.fromkeys(limits)))
+    Args:
+        columns: those that rules may be about.
+        time: the names of those that tell the time.
+        texts: the rules that the user adds.
+        drops: those that the user leaves out.
+    """
+    search = _Search(rows, columns, time, crowd, drops)
+    by_name = {column.name: column for column in columns}
+    parser = Parser(search.ordinary, by_name, time, search.time_name, crowd)
+    given = [rule for text in texts for rule in parser.parse(text)]
+    search.run(given)
+    found = [rule for rule in search.kept if str(rule) not in map(str, given)]
+    rules = Rules.of([*search.needed, *found, *given])
+    for rule in given:
+        _refuse_conflict(rule, rules, by_name, time)
+    return rules, given
 
 
-def _constant(rows: Rows, column: Column) -> Linear | None:
-    values = rows[column.name] - (rows.timestamps if column.kind == "date" else 0)
-    low, high = np.nanmin(values), np.nanmax(values)
-    weights = {"@time": 1.0} if column.kind == "date" else {}
-    return Linear(column.name, weights, float(low)) if low == high else None
+class _Search:
+    """Runs the finders in turn.
+
+    A column that one finder computes is hidden from the later ones, so that no rule is circular.
+    """
+
+    def __init__(
+        self, rows: Rows, columns: list[Column], time: tuple[str, ...], crowd: Crowd, drops: Drops
+    ) -> None:
+        columns = [column for column in columns if column.has_values]
+        self.raw, self.crowd, self.drops, self.has_time = rows, crowd, drops, bool(time)
+        self.ordinary = rows.changed({c.name: c.ordinary(rows[c.name]) for c in columns})
+        self.calendar = Calendar(self.ordinary, crowd)
+        # These cannot be dropped, as a model has nothing to learn of them.
+        times = [
+            self.calendar.time_column(c, alone=len(time) == 1) for c in columns if c.name in time
+        ]
+        plain = len(times) == 1 and (times[0].weights, times[0].offset) == ({"@time": 1.0}, 0)
+        self.time_name = time[0] if plain else "@time"
+        needed: dict[str, Formula] = {formula.column: formula for formula in times}
+        needed |= {c.name: Linear(c.name, {"@local time": 1.0}) for c in columns if c.spelling}
+        clocks = [c for c in columns if c.clock in rows.values]
+        needed |= {c.clock: TimeOfDay(c.clock, c.name) for c in clocks}
+        for column in columns:
+            if column.name not in needed and (constant := find_constant(rows, column)):
+                needed[column.name] = constant
+        self.needed = list(needed.values())
+        self.columns = [column for column in columns if column.name not in needed]
+        # A relation between columns shows only where they leave their usual values.
+        self.hidden = {c.name for c in self.columns if not _varies_in_crowd(rows, c, crowd)}
+        self.kept: list[Rule] = []
+
+    def run(self, given: list[Rule]) -> None:
+        """Fills `kept`. The columns that the `given` rules govern are left to those."""
+        if self.drops.everything:
+            return
+        for rule in given:
+            if isinstance(rule, Formula | Shares | NoReturn | Final):
+                self.hidden.update(columns_of(rule))
+        self._find_formulas({name for rule in given for name in columns_of(rule)})
+        computed = {rule.column for rule in [*self.kept, *given] if isinstance(rule, Formula)}
+        scaled = {rule.column for rule in self.kept if isinstance(rule, Scales)}
+        self._find_limits([c for c in self.columns if c.name not in computed | scaled])
+
+    def _keep(self, rules: list[Any]) -> None:
+        for rule in filter(None, rules):
+            if isinstance(rule, Formula) and self.crowd.hides:
+                tested = ~np.isnan(rule.apply(self.raw) + self.raw[rule.column])
+                if not self.crowd.holds(tested):
+                    continue
+            if isinstance(rule, Formula | Adjustment | Scales):
+                self.hidden.update([rule.column] if isinstance(rule, Formula) else rule.columns)
+            if self.drops.keeps(rule):
+                self.kept.append(rule)
+
+    def _left(self, *, static: bool | None = None) -> list[Column]:
+        return [c for c in self.columns if c.name not in self.hidden and static in (None, c.static)]
+
+    def _numbers(self, *, static: bool) -> list[Column]:
+        return [c for c in self._left(static=static) if c.kind in NUMBERS and not c.origin]
+
+    def _labels(self) -> list[Column]:
+        return [column for column in self._left(static=False) if column.labels]
+
+    def _find_formulas(self, stated: set[str]) -> None:
+        rows, calendar, crowd = self.ordinary, self.calendar, self.crowd
+        self._keep(_copies(self.raw, self._left()))
+        for column in self._left(static=False):
+            rule: Any = None if column.labels else calendar.spelling(column)
+            rule = rule or (calendar.counter(column) if column.kind in NUMBERS else None)
+            self._keep([rule or calendar.repeating(column) or calendar.holidays(column)])
+        earlier = len(self.kept)
+        self._keep(find_changes(rows, self.raw, self._numbers(static=False), self._labels(), crowd))
+        orders = find_orders(rows, [column.name for column in self._numbers(static=False)])
+        names = [name for order in orders for name in order.columns]
+        # A total is above its parts anyway; only its other orders would be lost by computing it.
+        ordered = {name for name in names if names.count(name) > 2}
+        for log, static in itertools.product((False, True), (False, True)):
+            self._keep(find_sums(rows, self._numbers(static=static), ordered, log=log))
+
+        # A label may follow a computed number, such as a profit, though it must not feed it.
+        arithmetic = [rule for rule in self.kept[earlier:] if isinstance(rule, Formula)]
+        results = {rule.column for rule in arithmetic}
+        inputs = {name for rule in arithmetic for name in rule.sources}
+        free = [c for c in self._numbers(static=False) if c.name not in stated | set(names)]
+        self._keep(find_scales(rows, self.raw, free, self._labels(), crowd))
+        rest = [c for c in self._left() if c.kind != "date"]
+        rest += [c for c in self.columns if c.name in results]
+        if rest:
+            self._keep(find_lookups(self.raw, rest, results | inputs, crowd))
+        self._keep([calendar.daily(column) for column in self._left(static=False)])
+
+    def _find_limits(self, modelled: list[Column]) -> None:
+        rows, crowd, dated = self.ordinary, self.crowd, self.raw.time_grid.dated
+        adjusted = {
+            n
+            for r in self.kept
+            if isinstance(r, Adjustment) and not isinstance(r, Daily)
+            for n in r.columns
+        }
+        if len(rows.bounds) > 2:
+            for column in modelled:
+                if (
+                    not column.static
+                    and column.name not in adjusted
+                    and (column.labels or column.kind in NUMBERS)
+                ):
+                    self._keep(find_state_rules(rows, column, crowd))
+        states = {rule.column for rule in self.kept if isinstance(rule, NoReturn | Final)}
+        modelled = [c for c in modelled if c.name not in states and not c.origin]
+        if self.has_time:
+            times = [c for c in modelled if c.kind in (("date",) if dated else NUMBERS)]
+            self._keep(find_own_limits(rows, [c for c in times if c.static], self.time_name))
+            self._keep(find_extract_end(rows, self.time_name, crowd))
+            for column in (column for column in times if not column.static):
+                self._keep(find_time_order(rows, column, self.time_name))
+        timed = {name for rule in self.kept if isinstance(rule, Limit) for name in rule.columns}
+        numbers = [c for c in modelled if c.kind in (*NUMBERS, "duration") and c.name not in timed]
+        for column in numbers:
+            self._keep(find_bounds(column, rows[column.name], crowd))
+        varying = [c for c in numbers if not (c.static or c.angle) and c.kind in NUMBERS]
+        self._keep(find_orders(rows, [c.name for c in varying if _varies_in_crowd(rows, c, crowd)]))
+        dates = [c.name for c in modelled if c.kind == "date" and not c.static]
+        distances = rows.changed({name: rows[name] - rows.timestamps for name in dates})
+        self._keep(find_orders(distances, dates))
 
 
-def _find_formulas(
-    rows: Rows, calendar: Calendar, columns: list[Column], stated: set[str]
-) -> list[Formula | Adjustment]:
-    """A column that one finder explains is hidden from the later ones, so no rule is circular."""
-    found: list[Any] = []
+def find_constant(rows: Rows, column: Column) -> Linear | None:
+    """One value throughout, or for a date also one distance from the time."""
+    values = rows[column.name]
+    if np.nanmin(values) == np.nanmax(values):
+        return Linear(column.name, {}, float(np.nanmin(values)))
+    if column.kind != "date" or column.static:
+        return None
+    low, high = np.nanmin(values - rows.timestamps), np.nanmax(values - rows.timestamps)
+    return Linear(column.name, {"@time": 1.0}, float(low)) if low == high else None
 
-    def left(*, numbers: bool = False, static: bool | None = None) -> list[Column]:
-        gone = {name for rule in found for name in getattr(rule, "columns", None) or [rule.column]}
-        kinds = [c for c in columns if not numbers or c.kind in NUMBERS]
-        return [c for c in kinds if c.name not in gone | stated and static in (None, c.static)]
 
+def _varies_in_crowd(rows: Rows, column: Column, crowd: Crowd) -> bool:
+    if not crowd.hides or column.public:
+        return True
+    values = rows[column.name]
+    known = ~np.isnan(values)
+    levels, counts = np.unique(probe(values[known]), return_counts=True)
+    return crowd.holds(known & (values != levels[counts.argmax()]))
+
+
+def _copies(rows: Rows, columns: list[Column]) -> list[Linear]:
     first_with: dict[bytes, str] = {}
-    for column in left():
-        twin = first_with.setdefault(probe(rows[column.name]).tobytes(), column.name)
-        if twin != column.name and np.array_equal(rows[twin], rows[column.name], equal_nan=True):
-            found.append(Linear(column.name, {twin: 1.0}))
-    for column in left(static=False):
-        rule = None if column.labels else calendar.spelling(column, is_time=False)
-        rule = rule or (calendar.counter(column) if column.kind in NUMBERS else None)
-        rule = rule or calendar.repeating(column) or calendar.holidays(column)
-        found += [rule] if rule else []
-    found += find_changes(rows, left(numbers=True, static=False))
-    orders = find_orders(rows, [column.name for column in left(numbers=True, static=False)])
-    names = [name for order in orders for name in order.columns]
-    # A total is above its parts anyway; only its other orders would be lost by computing it.
-    ordered = {name for name in names if names.count(name) > 2}
-    for log, static in itertools.product((False, True), (False, True)):
-        found += find_sums(rows, left(numbers=True, static=static), ordered, log=log)
-    if rest := [column for column in left() if column.kind != "date"]:
-        names, static_names = [c.name for c in rest], {c.name for c in rest if c.static}
-        found += find_lookups(rows, names, static_names, {c.name for c in rest if c.labels})
-    return found + [daily for c in left(static=False) if (daily := calendar.daily(c))]
+    found = []
+    for name in (column.name for column in columns):
+        twin = first_with.setdefault(probe(rows[name]).tobytes(), name)
+        if twin != name and np.array_equal(rows[twin], rows[name], equal_nan=True):
+            found.append(Linear(name, {twin: 1.0}))
+    return found
 
 
-def _columns_of(rule: Rule) -> list[str]:
-    if isinstance(rule, Shares | Limit):
-        return rule.columns
-    return [rule.column, *getattr(rule, "weights", ())]
-
-
-def _squeezed(text: str) -> str:
-    return "".join(text.split()).casefold().replace("≤", "<=").replace("≥", ">=")
-
-
-class _Drops:
-    """Each names a rule as `inspect` prints it, or a column, which stands for all of its rules."""
-
-    def __init__(self, texts: tuple[str, ...]) -> None:
-        self.texts = {_squeezed(text): text for text in texts}
-        self.everything, self.used = "all" in self.texts, {"all"}
-        self.seen: list[str] = []
-
-    def keeps(self, rule: Rule) -> bool:
-        self.seen.append(str(rule))
-        spellings = {_squeezed(text) for text in (str(rule), *_columns_of(rule))}
-        if isinstance(rule, Limit):
-            left, sign, right = re.split("([<>]=)", _squeezed(str(rule)), maxsplit=1)
-            spellings.add(right + {"<=": ">=", ">=": "<="}[sign] + left)
-        self.used |= spellings
-        return not self.everything and not spellings & set(self.texts)
-
-    def check(self) -> None:
-        for squeezed, text in self.texts.items():
-            if squeezed not in self.used:
-                known = "; ".join(self.seen) or "none"
-                raise InputError(f"There is no rule {text!r} to drop. The rules are: {known}.")
-
-
-def _parse(text: str, rows: Rows, columns: dict[str, Column]) -> list[Rule]:
-    numeric = [name for name, column in columns.items() if column.kind in NUMBERS]
-
-    def term(word: str) -> str | float:
-        is_number = re.fullmatch(r"[+-]?[\d.]+(e[+-]?\d+)?", word.strip())
-        return (
-            float(word)
-            if is_number and word.strip() not in columns
-            else find_column(word.strip(), numeric)
-        )
-
-    rules: list[Rule] = []
-    pieces = re.split("([<>]=?)", text.replace("≤", "<=").replace("≥", ">="))
-    if len(pieces) > 1:
-        for left, sign, right in zip(pieces[::2], pieces[1::2], pieces[2::2], strict=False):
-            limit = Limit(*(term(left), term(right))[:: 1 if sign[0] == "<" else -1])
-            rules += [limit] if limit.columns else []
-        broken = [np.mean(rule.margins(rows) < 0) for rule in rules]  # type: ignore[union-attr]
-    elif text.count("=") == 1:
-        weights, offset = dict[str, float](), 0.0
-        for side, half in zip((-1.0, 1.0), text.split("="), strict=True):
-            for word in half.replace(" - ", "+\0").split("+"):
-                value, sign = term(word.lstrip("\0")), -side if word.startswith("\0") else side
-                weights |= {value: sign} if isinstance(value, str) else {}
-                offset += 0 if isinstance(value, str) else sign * value
-        if len(weights) > 1:
-            column, scale = next((name, -weight) for name, weight in weights.items())
-            terms = {name: weight / scale for name, weight in weights.items() if name != column}
-            relation = Linear(column, terms, offset / scale)
-            broken = [
-                np.mean(np.abs(relation.apply(rows) - rows[column]) > 0.1 * np.nanstd(rows[column]))
-            ]
-            rules = [solved(relation, rows, columns, set())]
-    if not rules:
-        raise InputError(
-            f"Cannot read the rule {text!r}. Write it like a <= b, a >= 0 or c = a + b."
-        )
-    if max(broken) > MAX_BROKEN_SHARE:
-        raise InputError(f"{max(broken):.0%} of the rows break the rule {text!r}. Check it.")
-    return rules
+def _refuse_conflict(
+    rule: Rule, rules: Rules, columns: dict[str, Column], time: tuple[str, ...]
+) -> None:
+    """A rule can only hold the model to columns that the model writes."""
+    if isinstance(rule, Formula | Shares):
+        return
+    names = [name for name in columns_of(rule) if name not in time]
+    for name in names:
+        if name in rules.derived:
+            cause = f"the rule '{rules.derived[name]}' sets it"
+        elif columns[name].static and len(names) > 1:
+            cause = "it is static"
+        else:
+            continue
+        raise InputError(f"Cannot add '{rule}' for {name!r}, as {cause}. See --drop-rule.")

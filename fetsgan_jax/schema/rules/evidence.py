@@ -1,9 +1,8 @@
-"""When a rule counts as found: a few dirty rows may break it, and chance must not explain it."""
+"""When a rule counts as found: a few rows may break it, and chance must not explain it."""
 
 import numpy as np
 
-DIRTY_SHARE = 0.02
-PROBE_ROWS = 5000
+from fetsgan_jax.schema.thresholds import MAX_EXCEPTION_SHARE, MIN_EVIDENCE, PROBE_ROWS
 
 
 def probe(values: np.ndarray, rows: int = PROBE_ROWS) -> np.ndarray:
@@ -14,14 +13,19 @@ def probe(values: np.ndarray, rows: int = PROBE_ROWS) -> np.ndarray:
 
 
 def agrees(computed: np.ndarray, real: np.ndarray, tolerance: np.ndarray | float = 0.0) -> bool:
-    """Misses count against the rows that differ from the usual value, or a rare flag would pass."""
+    """Whether `computed` [rows] gives `real` to within `tolerance`, but for a few exceptions.
+
+    Exceptions count against the rows that differ from the usual value. Otherwise "always 0" would
+    pass for a rare flag.
+    """
     known = ~np.isnan(computed) & ~np.isnan(real)
     if known.sum() < max(0.5 * np.sum(~np.isnan(real)), 1):
         return False
     misses = np.sum(known & (np.abs(computed - real) > tolerance))
-    return bool(
-        not misses or misses <= DIRTY_SHARE * np.sum(known & (real != np.nanmedian(probe(real))))
-    )
+    if not misses:
+        return True
+    unusual = known & (real != np.nanmedian(probe(real[known])))
+    return bool(misses <= MAX_EXCEPTION_SHARE * unusual.sum())
 
 
 def stays_above_zero(margins: np.ndarray) -> bool:
@@ -29,10 +33,11 @@ def stays_above_zero(margins: np.ndarray) -> bool:
     negative, known = -margins[margins < 0], np.sum(~np.isnan(margins))
     if not len(negative):
         return True
-    if len(negative) > min(max(0.01 * known, 3), DIRTY_SHARE * known):
+    if len(negative) > min(max(MAX_EXCEPTION_SHARE / 2 * known, 3), MAX_EXCEPTION_SHARE * known):
         return False
     # In a tail, about as many lie just inside as outside.
-    return bool(np.sum((margins >= 0) & (margins <= np.median(negative))) > 10 * len(negative))
+    just_inside = np.sum((margins >= 0) & (margins <= np.median(negative)))
+    return bool(just_inside > MIN_EVIDENCE * len(negative))
 
 
 def episodes(values: np.ndarray) -> int:
@@ -41,5 +46,12 @@ def episodes(values: np.ndarray) -> int:
 
 
 def rounding_error(values: np.ndarray, unit: float) -> float:
-    """How far a stored value may lie from the exact one."""
-    return 0.501 * unit if unit else 1e-6 * float(np.nanmax(np.abs(probe(values)), initial=0))
+    """How far a stored value may lie from the exact one, on a grid of `unit` or on none (0)."""
+    some = probe(values)
+    some = some[~np.isnan(some)]
+    if not len(some):
+        return 0.501 * unit
+    largest = float(np.abs(some).max())
+    # With no grid, the values may have passed through a float32 or been printed to 7 digits.
+    error = 0.501 * unit if unit else min(1e-6 * largest, 1e-3 * float(some.std()))
+    return max(error, 1e-12 * largest)
