@@ -10,7 +10,7 @@ import pandas as pd
 
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.io.arrays import ID, MANY_COLUMNS, SMOOTH
-from fetsgan_jax.io.cells import SPELLED_BLANKS, roughness
+from fetsgan_jax.io.cells import SPELLED_BLANKS, matches, roughness
 from fetsgan_jax.io.dates import DATE_LIKE, may_hold_time, to_times
 from fetsgan_jax.io.header import YEARS, distinct_names
 from fetsgan_jax.io.limits import require_memory
@@ -42,7 +42,7 @@ def find_steps(frame: pd.DataFrame, options: Options) -> list[str]:
         [name for name in frame if name != ID and not is_named(name, roles)], dtype="str"
     )
     # Steps are named alike, but for their numbers.
-    dated = names.str.fullmatch(f"(?i){DATE_LIKE}")
+    dated = matches(names, f"(?i){DATE_LIKE}")
     patterns = names.str.replace(_NUMBER, "0", regex=True).mask(dated, "0/0/0")
     patterns = patterns[patterns.str.contains("0")]
     alike = names[patterns.index[patterns == patterns.mode().min()]].tolist()
@@ -99,7 +99,7 @@ def _as_numbers(cells: pd.DataFrame) -> np.ndarray:
 def _holds_numbers(column: pd.Series) -> bool:
     cells = column.iloc[:SAMPLE].dropna().astype("str")
     cells = cells[~cells.isin(["", *SPELLED_BLANKS])]
-    return cells.empty or cells.str.fullmatch(r"\W*\d[\d.,' ]*([eE][-+]?\d+)?\W*").mean() > 0.5
+    return cells.empty or matches(cells, r"\W*\d[\d.,' ]*([eE][-+]?\d+)?\W*").mean() > 0.5
 
 
 def _without_labels(frame: pd.DataFrame, names: list[str]) -> list[str]:

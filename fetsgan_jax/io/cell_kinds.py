@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fetsgan_jax.io.cells import BLANKS
+from fetsgan_jax.io.cells import BLANKS, matches
 from fetsgan_jax.io.dates import DATE_LIKE
 from fetsgan_jax.io.numbers import NUMBER_LIKE
 
@@ -20,17 +20,16 @@ def kinds_of(cells: np.ndarray) -> np.ndarray:
     text = pd.Series(cells.ravel(), dtype="str").str.lstrip("'")
     tests = (
         text.str.lower().isin(BLANKS),
-        text.str.fullmatch(r"\d+"),
-        text.str.fullmatch(f"(?i){DATE_LIKE}") & ~text.str.fullmatch(r"[\d.]+,\d+"),
-        text.str.fullmatch(f"(?i)[<>]?{NUMBER_LIKE}"),
+        matches(text, r"\d+"),
+        matches(text, f"(?i){DATE_LIKE}") & ~matches(text, r"[\d.]+,\d+"),
+        matches(text, f"(?i)[<>]?{NUMBER_LIKE}"),
     )
     return np.select(tests, [BLANK, NUMBER, DATE, NUMBER], WORD).reshape(cells.shape)
 
 
 def usual_kinds(kinds: np.ndarray) -> np.ndarray:
-    """[columns]: the commonest kind in the later rows, which are past any title."""
-    later = kinds[len(kinds) // 2 :]
-    counts = np.array([(later == kind).sum(0) for kind in (WORD, NUMBER, DATE)])
+    """[columns]: the commonest kind in each, but for blanks."""
+    counts = np.array([(kinds == kind).sum(0) for kind in (WORD, NUMBER, DATE)])
     usual = np.where(counts[0] < counts[1:].sum(0), NUMBER + counts[1:].argmax(0), WORD)
     return np.where(counts.any(0), usual, BLANK)
 

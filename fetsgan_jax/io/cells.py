@@ -31,6 +31,12 @@ def sample_of(cells: pd.Series) -> pd.Series:
     return cells.iloc[np.unique(np.random.default_rng(0).integers(len(cells), size=SAMPLE_ROWS))]
 
 
+def matches(cells: pd.Series, pattern: str) -> pd.Series:
+    """As `Series.str.fullmatch`, which spends milliseconds on a long pattern at every call."""
+    found = pc.match_substring_regex(pa.array(cells), f"^(?:{pattern})$")
+    return pd.Series(np.asarray(found.fill_null(False)), cells.index)
+
+
 def extract(cells: pd.Series, pattern: str) -> pd.DataFrame:
     """A column for each named group of `pattern`: null with no match, empty where unused.
 

@@ -1,6 +1,7 @@
 """Columns of timestamps, times of day and elapsed times, from text."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.io.cells import cast, extract, refuse_any, sample_of
+from fetsgan_jax.io.cells import cast, extract, matches, refuse_any, sample_of
 from fetsgan_jax.io.days import DAY, MONTH, PERIOD, to_days
 from fetsgan_jax.io.zones import localized
 
@@ -35,8 +36,9 @@ _ELAPSED = (
 _WORDED_ELAPSED = (
     r"-?\d+ days?,? \+?\d\d?:\d\d:[\d.]+|-?P(\d+D|(\d+D)?T([\d.]+[HMS])+)|\d+h ?\d+m(in)?( ?\d+s)?"
 )
+Rewrites = Sequence[tuple[str, str]]  # patterns and their replacements
 # Each brings another arrangement into that of the patterns above.
-_REWRITES: tuple[tuple[str, str], ...] = (
+_REWRITES: Rewrites = (
     (r"[\s\x{a0}\x{202f}]{2,}|[\x{a0}\x{202f}]", " "),
     (r"^'?\[(.*)\]'?$|^(\d+:[\d:.]+)'$", r"\1\2"),  # in brackets or quotation marks
     (r"^(\d\d?:\d\d[\d:.]*(?: ?[AaPp][Mm])?),? (\S*\d{4}.*|\d+[-/.]\d+[-/.]\d+)$", r"\2 \1"),
@@ -44,7 +46,8 @@ _REWRITES: tuple[tuple[str, str], ...] = (
     (r"^([^\s:]*\d{4}):(\d\d:?\d\d)", r"\1 \2"),  # 20240131:1730 and 31/Jan/2024:17:30:00
     (r"^(\d{7,8}|\d{4}W\d{3})[Tt]", r"\1 "),
     (r"(\d[ T_]\d\d)-(\d\d)-(\d\d)($|[.Z])", r"\1:\2:\3\4"),
-    (r"^(\d+:\d\d\.\d+)$", r"0:\1"),  # minutes and seconds
+    (r"^(\d:\d\d\.\d+)$", r"0\1"),
+    (r"^(\d\d:\d\d\.\d+)$", r"0:\1"),  # minutes and seconds
 )
 DATE_LIKE = rf"'?\[?(?:(?:{DAY}|{PERIOD})(?:[T_,:/ ].*|Z)?|-?\d+:\d\d.*|{_WORDED_ELAPSED})"
 TIME_NAME = re.compile(
@@ -64,7 +67,7 @@ def named_as_time(name: str) -> bool:
 def may_hold_time(column: pd.Series) -> bool:
     """A quick guess, before the column has its type."""
     cells = sample_of(column).dropna().astype("str").str.strip()
-    dated = cells[cells != ""].str.fullmatch(f"(?i){DATE_LIKE}")
+    dated = matches(cells[cells != ""], f"(?i){DATE_LIKE}")
     return named_as_time(str(column.name)) or bool(dated.mean() > 0.5)
 
 
@@ -74,26 +77,22 @@ def to_times(cells: pd.Series, order: str = "") -> pd.Series | None:
     `cells` are text without blanks. `order` is that of day, month and year, where it is stated.
     """
     sample, name = sample_of(cells), str(cells.name)
-    if sample.str.fullmatch(r"\d{4}-\d\d-\d\d.*").all() and (iso := _from_iso(cells)) is not None:
+    if matches(sample, r"\d{4}-\d\d-\d\d.*").all() and (iso := _from_iso(cells)) is not None:
         return iso
     rewrites = _REWRITES
-    if (
-        "time" in name.lower()
-        and sample.str.fullmatch(r"\d\d?\.\d\d\.00|[0-2]\d[0-5]\d(00)?").all()
-    ):
+    if "time" in name.lower() and matches(sample, r"\d\d?\.\d\d\.00|[0-2]\d[0-5]\d(00)?").all():
         if sample.str.contains(r"^0|\.").any() and sample.nunique() > 1:  # 17.30.00 and 0930
             rewrites = ((r"^(\d\d?)\.?(\d\d)(\.?00)?$", r"\1:\2"),)
-    elif sample.str.fullmatch(r"[-+]?[\d,]*\.?\d*").mean() > 0.5:
+    elif matches(sample, r"[-+]?[\d,]*\.?\d*").mean() > 0.5:
         return None  # numbers, which is quicker to see than that they are no times
-    rewrites = tuple(pair for pair in rewrites if _rewritten(sample, (pair,)).ne(sample).any())
-    sample = _rewritten(sample, rewrites)
-    if sample.str.match(_STAMP).mean() > 0.5:
+    sample, rewrites = _needed(sample, rewrites)
+    if matches(sample, _STAMP).mean() > 0.5:
         return _timestamps(extract(_rewritten(cells, rewrites), _STAMP), cells, order)
-    if sample.str.match(_ELAPSED).all():
+    if matches(sample, _ELAPSED).all():
         parts = extract(_rewritten(cells, rewrites), _ELAPSED)
         found = _clock_times(parts).where(parts["hour"].notna())
         found = found.where(parts["sign"] != "-", -found)
-    elif sample.str.fullmatch(_WORDED_ELAPSED).all():
+    elif matches(sample, _WORDED_ELAPSED).all():
         found = pd.to_timedelta(cells, errors="coerce")
     else:
         return None
@@ -113,7 +112,7 @@ def from_format(cells: pd.Series, form: str) -> pd.Series:
             f"Cannot use the time format {form!r} ({error}). Write it like %d.%m.%Y %H:%M."
         ) from error
     dated = bool(re.search("%[YyGmbBdjcx]", form))
-    if found.hasnans and cells.str.fullmatch(r"\d{4}-\d\d-\d\d.*|\d\d:\d\d:[\d.]+").all():
+    if found.hasnans and matches(cells, r"\d{4}-\d\d-\d\d.*|\d\d:\d\d:[\d.]+").all():
         as_we_write = to_times(cells)  # a model's own output is read with the same options
         found, dated = (found, dated) if as_we_write is None else (as_we_write, True)
     fix = "Correct the format or the cell, or name the cell as --missing."
@@ -155,7 +154,17 @@ def _fix(name: str) -> str:
     )
 
 
-def _rewritten(cells: pd.Series, rewrites: tuple[tuple[str, str], ...]) -> pd.Series:
+def _needed(sample: pd.Series, rewrites: Rewrites) -> tuple[pd.Series, Rewrites]:
+    """The rewritten sample, and the rewrites that changed it."""
+    needed = []
+    for pair in rewrites:
+        if not (changed := _rewritten(sample, [pair])).equals(sample):
+            sample = changed
+            needed.append(pair)
+    return sample, needed
+
+
+def _rewritten(cells: pd.Series, rewrites: Rewrites) -> pd.Series:
     text = pa.array(cells)
     for pattern, replacement in rewrites:
         text = pc.replace_substring_regex(text, pattern, replacement)
@@ -167,7 +176,7 @@ def _from_iso(cells: pd.Series) -> pd.Series | None:
     ending = re.search(r":\d\d[.\d]*(Z|[+-]\d\d:\d\d)$", cells.iloc[0])
     width = len(ending[1]) if ending else 0
     offsets = cells.str[-width:].replace("Z", "+00:00") if width else None
-    if offsets is not None and not offsets.str.fullmatch(r"[+-]\d\d:\d\d").all():
+    if offsets is not None and not matches(offsets, r"[+-]\d\d:\d\d").all():
         return None
     for unit in ("us", "ns"):
         if (local := cast(cells.str[:-width] if width else cells, pa.timestamp(unit))) is not None:

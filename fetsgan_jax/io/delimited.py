@@ -80,9 +80,13 @@ def _score(head: list[str], separator: str) -> float:
 
     def clean(row: list[str]) -> float:
         mixed = [x for x in row[:30] if others.search(x) and not _NUMBER_WITH_COMMAS.fullmatch(x)]
+        if mixed and separator == " ":  # it splits words, which would thin out the mixed cells
+            return 0.1
         return 1 - 0.9 * len(mixed) / len(row[:30])
 
     rows = _sniffed(head, separator)
+    if separator == " ":  # prose has spaces too
+        rows = [row for row in rows if any(field[-1].isdigit() for field in row)]
     if separator == NO_SEPARATOR:
         spaced = sum(bool(_SPACED.match(row[0].strip())) for row in rows)
         whole = all(clean(row) == 1 for row in rows) and spaced <= len(rows) / 2

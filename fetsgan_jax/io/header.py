@@ -7,6 +7,7 @@ import pandas as pd
 
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.io.cell_kinds import (
+    BLANK,
     DATE,
     NUMBER,
     WORD,
@@ -34,9 +35,10 @@ def find_table(grid: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         filled = filled[np.ix_(filled.any(1), filled.any(0))]
     head = text_of(grid, slice(max(min(HEAD_ROWS, HEAD_CELLS // grid.shape[1]), 40)))
     kinds = kinds_of(head)
-    usual = usual_kinds(kinds)
-    header, first = _header(head, kinds, usual)
-    names = _names(grid, header, first, filled[first : len(head)].any(0))
+    typical = _typical_rows(head, kinds)
+    usual = usual_kinds(kinds[typical])
+    header, first = _header(head, kinds, typical)
+    names = _names(grid, header, first, filled[typical].any(0))
 
     kept = np.arange(len(grid)) >= first
     end = len(grid)
@@ -62,31 +64,40 @@ def find_table(grid: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return body.set_axis(distinct_names(names), axis=1)
 
 
-def _header(head: np.ndarray, kinds: np.ndarray, usual: np.ndarray) -> tuple[list[int], int]:
+def _typical_rows(head: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Rows that show what the data is like: the later ones, but for titles and comments."""
+    worded = (kinds[:, 0] == WORD) & (kinds < NUMBER).all(1)
+    aside = worded & (
+        (kinds[:, 1:] == BLANK).all(1) | np.char.startswith(head[:, 0].astype("U1"), "#")
+    )
+    rows = np.flatnonzero(~aside) if np.sum(~aside) > 2 else np.arange(len(head))
+    return rows[len(rows) // 2 :]
+
+
+def _header(head: np.ndarray, kinds: np.ndarray, typical: np.ndarray) -> tuple[list[int], int]:
     """The rows that may hold the names, and the first row of data."""
-    counts = (head != "").sum(1)
-    wide = counts > np.median(counts[len(head) // 2 :]) / 2
-    numeric = usual >= NUMBER
+    counts, usual = (head != "").sum(1), usual_kinds(kinds[typical])
+    wide, numeric = counts > np.median(counts[typical]) / 2, usual >= NUMBER
     if not numeric.any():
         return [int(wide.argmax())], int(wide.argmax()) + 1
     # A date over a column of numbers is its name, as a word is.
     naming = ((kinds == WORD) | ((kinds == DATE) & (usual == NUMBER))) & numeric
     words, values = naming.sum(1), ((kinds >= NUMBER) & numeric & ~naming).sum(1)
-    is_data = values > words
+    # A row of data may have words such as Low, but it has a time, or an entity as others do.
+    key, labels = int(numeric.argmax()), head[:, 0]
+    is_data = (values > words) | ((kinds[:, key] == usual[key]) & (values == words))
+    if usual[0] == WORD:
+        is_data |= np.isin(labels, labels[is_data & (labels != "")]) & wide
     # Titles may hold a number or a date too, but not in several full rows running.
-    ahead = np.convolve(is_data & wide, np.ones(5))[4:]
-    start = int(np.argmax(is_data & (ahead >= min(4, ahead.max()))))
+    ahead = np.convolve(is_data & wide, np.ones(4))[3:]
+    start = int(np.argmax(is_data & (ahead == ahead.max())))
     if start + 1 < len(head) and _are_steps(head[start:, numeric]):
         return [start], start + 1
-    if above := [row for row in range(start) if wide[row] and words[row]]:
-        block = [row for i, row in enumerate(above) if above[-1] - row == len(above) - 1 - i]
-        # The block may end in rows of data with a word such as Low, which have a time or a count.
-        key = int(numeric.argmax())
-        header = [block[0], *(row for row in block[1:] if kinds[row, key] != usual[key])]
-        rest = np.flatnonzero((values >= np.maximum(words, 1))[header[-1] + 1 :])
-        if not len(rest) or not words[header[-1] + 1 :][: rest[0]].any():
-            return header, header[-1] + 1
-        return header, header[-1] + 1 + int(rest[0])
+    if above := [row for row in range(start) if wide[row] and words[row] and not is_data[row]]:
+        header = [row for i, row in enumerate(above) if above[-1] - row == len(above) - 1 - i]
+        below = header[-1] + 1
+        return header, below + int(np.argmax((is_data | (words == 0))[below:]))
+    start = int(np.argmax(is_data & wide))
     if words[start]:  # names such as date,101,102
         return [start], start + 1
     if start and words[start - 1] and counts[start - 1] > 1:

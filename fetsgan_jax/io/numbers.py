@@ -7,7 +7,15 @@ import pandas as pd
 import pyarrow as pa
 
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.io.cells import FEW_VALUES, cast, extract, refuse_any, roughness, sample_of
+from fetsgan_jax.io.cells import (
+    FEW_VALUES,
+    cast,
+    extract,
+    matches,
+    refuse_any,
+    roughness,
+    sample_of,
+)
 
 _SPACE = " \xa0\u202f\u2009"
 _MINUS = "\\-\u2212\u2013"
@@ -47,15 +55,15 @@ def is_plain(cells: pd.Series) -> bool:
 def spelled_as_labels(cells: pd.Series) -> bool:
     """Whether the cells' spelling says that they are codes: 01, 1B, or 1.10 beside 1.9."""
     sample = sample_of(cells)
-    if sample.str.fullmatch(r"\+\d{8,}").all():  # telephone numbers
+    if matches(sample, r"\+\d{8,}").all():  # telephone numbers
         return True
     few = sample.nunique() <= FEW_VALUES and cells.nunique() <= FEW_VALUES
-    if sample.str.fullmatch(r"\d+").all():
+    if matches(sample, r"\d+").all():
         return _are_digit_codes(cells, few)
     if not few:
         return False
     distinct = pd.Series(cells.unique())
-    if distinct.str.fullmatch(r"\d+([A-Za-z]\d*)?").all():
+    if matches(distinct, r"\d+([A-Za-z]\d*)?").all():
         return True
     # Whatever shortens 1.90 to 1.9 would have shortened 1.10 too, if these were numbers.
     parts = extract(distinct, r"^(?P<whole>\d+)\.(?P<fraction>[1-9]\d*)$").dropna()
@@ -81,14 +89,14 @@ def _are_digit_codes(cells: pd.Series, few: bool) -> bool:
 def find_numerals(cells: pd.Series) -> Numerals | None:
     """`cells` hold no blanks. None for a column of labels, some of which may be digits."""
     sample = sample_of(cells)
-    if sample.str.fullmatch(_PARTS).mean() <= 0.5:
-        return None
     if is_plain(cells):
         certain = _marks(sample.str.lstrip("+-")) == "."
         return Numerals(cells, None, "." if certain else _marks(cells.str.lstrip("+-")))
+    if matches(sample, _PARTS).mean() <= 0.5:
+        return None
     parts = extract(cells, f"^{_PARTS}$")
     digits = parts["digits"]
-    good = digits.str.fullmatch(f"{_digits_pattern('.')}|{_digits_pattern(',')}", na=False)
+    good = matches(digits, f"{_digits_pattern('.')}|{_digits_pattern(',')}")
     units = (parts["prefix"] + parts["suffix"].str.strip()).where(good, "")
     if not good.all() or units[units != ""].nunique() > 1:
         if is_short_scale(cells[good]) or good.mean() <= 0.5:
@@ -97,7 +105,7 @@ def find_numerals(cells: pd.Series) -> Numerals | None:
         usual = units[units != ""].mode()[0]
         refuse_any(cells, ~units.isin(["", usual]), f"a number in {usual}", "Use one unit.")
     if (marks := _marks(digits)) == "none":
-        fits = [digits.str.fullmatch(_digits_pattern(mark)) for mark in ".,"]
+        fits = [matches(digits, _digits_pattern(mark)) for mark in ".,"]
         odd = ~max(fits, key=pd.Series.sum)
         refuse_any(cells, odd, "the decimal mark of the other rows", "Use one mark throughout.")
     return Numerals(cells, parts, marks)
@@ -113,7 +121,7 @@ def _marks(digits: pd.Series) -> str:
         return ""
     if digits.str.contains("[eE]").any():
         return "."
-    return "".join(m for m in ".," if digits.str.fullmatch(_digits_pattern(m)).all()) or "none"
+    return "".join(m for m in ".," if matches(digits, _digits_pattern(m)).all()) or "none"
 
 
 def decimal_mark(column: Numerals, others: set[str], stated: str) -> str:
@@ -162,6 +170,6 @@ def to_numbers(column: Numerals, decimal: str) -> tuple[pd.Series, str]:
     assert values is not None  # the pattern of digits admits nothing else
     values = values[np.isfinite(values)]
     whole = (values == values.round()).all() and values.abs().max() < 2**53
-    if whole and not sample_of(text).str.fullmatch(r".*\.\d*").any():  # as in 1.5e3
+    if whole and not matches(sample_of(text), r".*\.\d*").any():  # as in 1.5e3
         return values.astype("int64"), unit
     return values, unit

@@ -40,11 +40,6 @@ class Form:
         ranks = {n: dtypes.category_ranks(frame[n], labels.get(n, ())) for n in self.ranks}
         return dataclasses.replace(self, ranks=ranks)
 
-    @property
-    def changes_columns(self) -> bool:
-        """Whether `laid_out` does anything."""
-        return bool(self.qualified or self.wide)
-
 
 def frame_of_object(data: Any, options: Options) -> tuple[pd.DataFrame, Form]:
     """From a frame of any library, a dict of columns, records, an array or a list of series."""

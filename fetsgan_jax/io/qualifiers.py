@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from fetsgan_jax.io.cells import FEW_VALUES, extract, sample_of
+from fetsgan_jax.io.cells import FEW_VALUES, extract, matches, sample_of
 from fetsgan_jax.io.numbers import NUMBER_LIKE, is_plain, is_short_scale
 
 SUFFIX = " (qualifier)"  # ends the name of the column of labels
@@ -31,11 +31,10 @@ def split(cells: pd.Series, *, expected: bool) -> tuple[pd.Series, pd.Series] | 
     `cells` hold no blanks. The result is None unless they are numbers and qualified readings, and
     nothing else. They are `expected` to be where an earlier file had both.
     """
-    readable = sample_of(cells).str.fullmatch(f"{NUMBER_LIKE}|{_DIGITS}[A-Za-z]+")
-    if not (expected or readable.any()) or is_plain(cells):
+    if is_plain(cells) or not (expected or matches(sample_of(cells), r"\W{0,3}\d.*").any()):
         return None
-    bare = cells.str.fullmatch(NUMBER_LIKE)
-    if (flagged := cells.str.fullmatch(_DIGITS + _FLAG)).mean() < 0.5:  # or else it is the unit
+    bare = matches(cells, NUMBER_LIKE)
+    if (flagged := matches(cells, _DIGITS + _FLAG)).mean() < 0.5:  # or else it is the unit
         bare &= ~flagged
     if bare.all():
         return None
@@ -45,7 +44,7 @@ def split(cells: pd.Series, *, expected: bool) -> tuple[pd.Series, pd.Series] | 
     labels = odd.where(parts["flag"] == "", NUMBER + parts["flag"])
     numbers = cells.where(bare, parts["limit"] + parts["number"])
     numbers = numbers[numbers != ""]
-    known = labels.str.fullmatch(f"{_BELOW}|{_ABOVE}|{NUMBER}{_FLAG}")
+    known = matches(labels, f"{_BELOW}|{_ABOVE}|{NUMBER}{_FLAG}")
     counts = labels[~known].value_counts()
     slips = len(counts) > FEW_VALUES or (counts < FEWEST_ROWS).any()
     codes = parts["flag"].nunique() > 1 and (parts["flag"] != "").sum() > len(cells) / 2  # 12A, 7C
@@ -57,7 +56,7 @@ def split(cells: pd.Series, *, expected: bool) -> tuple[pd.Series, pd.Series] | 
 def at_limits(values: pd.Series, labels: pd.Series) -> pd.Series:
     """Puts readings such as Low and High at the ends of the range, so that the series is whole."""
     for pattern, end in ((_BELOW, values.min()), (_ABOVE, values.max())):
-        values = values.mask(values.isna() & labels.str.fullmatch(pattern, na=False), end)
+        values = values.mask(values.isna() & matches(labels, pattern), end)
     return values
 
 

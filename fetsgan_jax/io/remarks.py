@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from fetsgan_jax.io.cell_kinds import BLANK, NUMBER, WORD, has_repeats, kinds_of, text_of
+from fetsgan_jax.io.cells import matches
 
+CLOSELY_READ_CELLS = 50_000
 TAIL_ROWS = 100  # in which the footer is sought
 _SUMMARY = r"(?i)(grand )?(totals?|sum|summe|gesamt|mean|average)\b:?"
 
@@ -49,14 +51,13 @@ def find_remarks(
 
 def _valueless(grid: pd.DataFrame, usual: np.ndarray) -> np.ndarray:
     """[rows]: whether no column of numbers or dates has one."""
-    rows = np.arange(len(grid))
-    for column in np.flatnonzero(usual >= NUMBER):
-        if not len(rows):
-            break
-        cells = grid.iloc[rows, column]
-        unsure = ~cells.str.match(r"[-+]?\d", na=False).to_numpy()
-        rows = rows[unsure][kinds_of(cells[unsure].to_numpy(object, na_value="")) < NUMBER]
-    return np.isin(np.arange(len(grid)), rows)
+    rows, columns = np.arange(len(grid)), np.flatnonzero(usual >= NUMBER)
+    for column in columns:  # a quick test first, until few enough rows are left
+        if len(rows) * len(columns) > CLOSELY_READ_CELLS:
+            rows = rows[~matches(grid.iloc[rows, column], r"\W{0,3}\d.*").to_numpy()]
+    found = np.zeros(len(grid), bool)
+    found[rows] = (kinds_of(text_of(grid.iloc[:, columns], rows)) < NUMBER).all(1)
+    return found
 
 
 def _words_among(cells: pd.Series, chosen: np.ndarray) -> np.ndarray:

@@ -59,8 +59,8 @@ def read_source(data: Any, options: Options) -> Source:
     except MemoryError as error:
         raise InputError("The table does not fit in memory. Use fewer rows or columns.") from error
     pa.default_memory_pool().release_unused()
-    qualified = [name for name in given if name + qualifiers.SUFFIX in set(frame) - given]
-    for name in (qualified := sorted(qualified)):
+    qualified = [name.removesuffix(qualifiers.SUFFIX) for name in frame if name not in given]
+    for name in qualified:
         notes.append(
             f"Column {name!r} has readings that are no bare number. They are modelled as the "
             f"labels {name + qualifiers.SUFFIX!r}, and output has them in their place."

@@ -14,6 +14,7 @@ from fetsgan_jax.errors import InputError
 from fetsgan_jax.io.options import Options
 from fetsgan_jax.io.source import read_source
 from fetsgan_jax.schema.table import read_table
+from tests.io.reading import column, read
 
 CLEAN = pd.DataFrame(
     {
@@ -25,15 +26,6 @@ CLEAN = pd.DataFrame(
 )
 TEXT = CLEAN.to_csv(index=False)
 HEADER, *LINES = TEXT.splitlines()
-
-
-def read(tmp_path, text, name="data.csv", **options):
-    (path := tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
-    return read_source(path, Options.of(options)).frame
-
-
-def column(cells, **options):
-    return read_source(pd.DataFrame({"x": cells}), Options.of(options)).frame["x"].tolist()
 
 
 def assert_clean(frame):
