@@ -16,7 +16,7 @@ from fetsgan_jax.io.header import YEARS, distinct_names
 from fetsgan_jax.io.limits import require_memory
 from fetsgan_jax.io.options import Options, is_named
 
-_NUMBER = r"\d+(?:\.\d+)?"
+_NUMBER = r"[0-9]+(?:\.[0-9]+)?"
 SAMPLE = 200  # rows and columns that the layout is judged by
 
 
@@ -52,7 +52,8 @@ def find_steps(frame: pd.DataFrame, options: Options) -> list[str]:
         if len(steps := _without_labels(frame, alike)) < 2:
             raise InputError("--across needs a column of values for each step. Leave it out.")
         return steps
-    timed = len(alike) > 2 and (dated.sum() == len(alike) or _are_years(_numbers_in(alike)))
+    days = dated & ~matches(names, r"\d+:.*")  # the hours of a day are parts of its row
+    timed = len(alike) > 2 and (days.sum() == len(alike) or _are_years(_numbers_in(alike)))
     if not timed and len(alike) < MANY_COLUMNS:
         return []
     steps = _without_labels(frame, alike)
@@ -71,8 +72,8 @@ def _runs_across(frame: pd.DataFrame, steps: list[str], timed: bool, options: Op
         return False
     if timed:
         return not any(others[name].nunique() > max(len(frame) / 2, 1) for name in times)
-    if times or (len(frame) > 9 and (np.diff(values[:, 0]) > 0).all()):  # a time with no name
-        return False
+    if times or (len(frame) > 9 and (np.diff(values[:, :3], axis=0) > 0).mean(0).max() > 0.95):
+        return False  # one of the first columns rises, so it is a time with no name
     # Each column in its own scale, or else sensors in the order of their levels would seem smooth.
     with np.errstate(all="ignore"):
         masked = np.ma.masked_invalid(values)
@@ -81,7 +82,10 @@ def _runs_across(frame: pd.DataFrame, steps: list[str], timed: bool, options: Op
     sideways = across < SMOOTH and not down < min(SMOOTH, 2 * across)
     if sideways and others.shape[1]:  # something names each row, or gives its class
         return True
-    if sideways or (len(steps) > max(len(frame), 2 * MANY_COLUMNS) and not down < SMOOTH / 2):
+    texts = others.select_dtypes(["str", "category"])
+    named = "c0" in others or any(texts[name].is_unique for name in texts)
+    too_wide = len(steps) > len(frame) and not down < SMOOTH / 2
+    if sideways or (len(steps) > 2 * MANY_COLUMNS and (too_wide or (named and down > SMOOTH))):
         raise InputError(
             f"The table has {len(frame):,} rows and no time column, and its {len(steps):,} columns "
             f"{steps[0]} to {steps[-1]} may be time steps. If each row is a series, add --across. "

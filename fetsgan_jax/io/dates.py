@@ -67,8 +67,8 @@ def named_as_time(name: str) -> bool:
 def may_hold_time(column: pd.Series) -> bool:
     """A quick guess, before the column has its type."""
     cells = sample_of(column).dropna().astype("str").str.strip()
-    dated = matches(cells[cells != ""], f"(?i){DATE_LIKE}")
-    return named_as_time(str(column.name)) or bool(dated.mean() > 0.5)
+    pattern = rf"(?i)\W*\d.*|{DATE_LIKE}" if named_as_time(str(column.name)) else f"(?i){DATE_LIKE}"
+    return bool(matches(cells[cells != ""], pattern).mean() > 0.5)
 
 
 def to_times(cells: pd.Series, order: str = "") -> pd.Series | None:

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from fetsgan_jax.errors import InputError
+from fetsgan_jax.io import spaced
 from fetsgan_jax.io.limits import require_memory
 
 HEAD_BYTES, HEAD_LINES = 2**20, 1000
@@ -22,8 +23,6 @@ _NUMBER_WITH_COMMAS = re.compile(
     r"[^\w,]*\d[\d.' \xa0\u202f]*(,\d[\d.]*)+([eE][+-]?\d+)?[^\d,]{0,4}"
 )
 _SPACED = re.compile(r"(?!-?\d{1,3}( \d{3})+([.,]\d+)?$)\S+ +\S")  # but not as in 1 234
-_DATE_THEN_TIME = re.compile(r"(\d[-/.]\d+[-/.]\d+) (\d\d?:\d\d)")
-_FIELD = re.compile(r'"[^"]*"|\S+')
 _OPEN_QUOTE = "A quotation mark on line {:,} is never closed. Close it, or remove it."
 
 
@@ -31,12 +30,13 @@ def read_grid(text: bytes) -> pd.DataFrame:
     """Every cell of UTF-8 `text`, as text. Where a row ends early, its other cells are null."""
     head = list(itertools.islice(_lines(text[:HEAD_BYTES]), HEAD_LINES))
     separator = max(SEPARATORS, key=lambda separator: _score(head, separator))
+    width = _usual_width(_sniffed(head, separator))
     if separator == " ":
-        return padded(_spaced_rows(_lines(text), _usual_width(_sniffed(head, separator))))
+        text, separator = spaced.with_tabs(text, width), "\t"
     try:
-        grid = _read_with_arrow(text, separator, _usual_width(_sniffed(head, separator)))
+        grid = _read_with_arrow(text, separator, width)
         if grid is None:
-            grid = padded(list(_rows(_lines(text), separator)))
+            grid = _padded(list(_rows(_lines(text), separator)))
     except csv.Error as error:
         _refuse_open_quote(text, separator)
         raise InputError(f"Cannot split the rows ({error}). Check that it is a table.") from error
@@ -45,7 +45,7 @@ def read_grid(text: bytes) -> pd.DataFrame:
     return grid
 
 
-def padded(rows: list[list[str]]) -> pd.DataFrame:
+def _padded(rows: list[list[str]]) -> pd.DataFrame:
     """A grid from rows of any widths."""
     require_memory(cells=len(rows) * max(map(len, rows), default=0))
     return pd.DataFrame(dict(enumerate(itertools.zip_longest(*rows))), dtype="str")
@@ -63,7 +63,7 @@ def _sniffed(head: list[str], separator: str) -> list[list[str]]:
     """The first rows, without comments. `csv.Sniffer` is misled by titles and decimal commas."""
     lines = [line for line in head if not line.startswith("#")] or head
     if separator == " ":
-        return [fields for line in lines if (fields := _FIELD.findall(_joined_times(line)))]
+        return [fields for line in lines if (fields := spaced.split(line))]
     try:
         return list(_rows(lines, separator))
     except csv.Error:  # a cell is too long, so a quotation mark is open
@@ -88,8 +88,8 @@ def _score(head: list[str], separator: str) -> float:
     if separator == " ":  # prose has spaces too
         rows = [row for row in rows if any(field[-1].isdigit() for field in row)]
     if separator == NO_SEPARATOR:
-        spaced = sum(bool(_SPACED.match(row[0].strip())) for row in rows)
-        whole = all(clean(row) == 1 for row in rows) and spaced <= len(rows) / 2
+        parted = sum(bool(_SPACED.match(row[0].strip())) for row in rows)
+        whole = all(clean(row) == 1 for row in rows) and parted <= len(rows) / 2
         return len(rows) if whole else 0.01
     width = _usual_width(rows)
     if width == 1 and separator != " ":  # series of unequal lengths may have no usual width
@@ -123,7 +123,7 @@ def _read_with_arrow(text: bytes, separator: str, width: int) -> pd.DataFrame | 
     grid = table.to_pandas(use_threads=False).set_axis(range(width), axis=1)
     if not odd:
         return grid
-    others = padded([next(_rows([line], separator), []) for line in odd.values()])
+    others = _padded([next(_rows([line], separator), []) for line in odd.values()])
     require_memory(cells=len(grid) * others.shape[1])
     grid.index = np.delete(np.arange(len(grid) + len(odd)), list(odd))
     return pd.concat([grid, others.set_axis(list(odd))]).sort_index().astype("str")
@@ -145,46 +145,3 @@ def _refuse_open_quote(text: bytes, separator: str) -> None:
         inner = [part for cell in row for part in cell.splitlines()[1:]]
         if len(row) > 1 and inner and all(x.count(separator) == len(row) - 1 for x in inner):
             raise InputError(_OPEN_QUOTE.format(line))
-
-
-def _joined_times(line: str) -> str:
-    return _DATE_THEN_TIME.sub(r"\1T\2", line)
-
-
-def _spaced_rows(lines: Iterable[str], width: int) -> list[list[str]]:
-    """Rows whose fields are parted by spaces, most of which have `width` fields."""
-    rows: list[list[str]] = []
-    full = ""  # the latest line with every field
-    uneven = 0  # the number of a line since then that has too few
-    for number, line in enumerate(map(_joined_times, lines), 1):
-        comment = line.startswith("#")
-        fields = _FIELD.findall(line.lstrip("#")) if '"' in line else line.lstrip("#").split()
-        if not fields or (comment and (full or len(fields) != width)):  # one may hold the names
-            continue
-        is_data = not comment and sum(x[-1].isdigit() for x in fields) > len(fields) / 2
-        if is_data and len(fields) == width:
-            if uneven:
-                raise InputError(
-                    f"Line {uneven:,} has too few fields, and spaces do not show which are "
-                    "missing. Write NA in the empty cells, or save the file with commas."
-                )
-            full = line
-        elif is_data and full and len(fields) < width:
-            aligned = _under(full, line)
-            fields, uneven = aligned or fields, uneven if aligned else number
-        rows.append([field.strip('"') for field in fields] if '"' in line else fields)
-    return rows
-
-
-def _under(full: str, line: str) -> list[str] | None:
-    """The fields of a short `line`, each in the column of the `full` line that it is under."""
-    columns = [field.span() for field in _FIELD.finditer(full)]
-    if "  " not in full:  # the columns are not lined up
-        return None
-    fields = [""] * len(columns)
-    for field in _FIELD.finditer(line):
-        under = [i for i, (a, b) in enumerate(columns) if a == field.start() or b == field.end()]
-        if len(under) != 1 or fields[under[0]]:
-            return None
-        fields[under[0]] = field[0]
-    return fields

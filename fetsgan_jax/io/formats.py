@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from fetsgan_jax.io import arrays, json_files, series_files, unpacking
 from fetsgan_jax.io.delimited import read_grid
 from fetsgan_jax.io.header import find_table
 from fetsgan_jax.io.limits import require_memory
+from fetsgan_jax.io.objects import Form, flattened
 from fetsgan_jax.io.options import Options
 
 PARQUET = (".parquet", ".pq")
@@ -39,35 +41,46 @@ UNREAD = {
     "a 7z or RAR archive": (rb"7z\xbc\xaf|Rar!\x1a", ".7z .rar"),
     "XML or HTML": (rb"(?i:(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table))", ".xml .html"),
 }
+_PARSER_ERRORS = (
+    ValueError,
+    TypeError,
+    LookupError,
+    OverflowError,
+    SyntaxError,
+    TokenError,
+    pa.ArrowException,
+)
 
 
-def read_file(path: Path, options: Options, notes: list[str]) -> pd.DataFrame | pa.Table:
+def read_file(path: Path, options: Options, notes: list[str]) -> tuple[pd.DataFrame, Form]:
     """The table in a file, an archive or a folder of Parquet files. Text is not yet typed."""
     try:
         if path.is_dir():
-            return _read_folder(path)
+            return flattened(_read_folder(path))
         if not path.exists():
             raise InputError("There is no data file there. Check the path.")
         if path.suffix.lower() in PARQUET:
-            return _read_parquet(path)
-        return read_bytes(*unpacking.unpacked(path, options.sheet), options, notes)
+            return flattened(_read_parquet(path))
+        return flattened(_read_bytes(*unpacking.unpacked(path, options.sheet), options, notes))
     except InputError as error:
         raise InputError(f"{path!s:.200}: {error}") from error
-    except (ValueError, TypeError, LookupError, pa.ArrowException, *unpacking.DAMAGE) as error:
+    except (*_PARSER_ERRORS, *unpacking.DAMAGE) as error:
         raise InputError(
             f"Cannot read {path!s:.200} ({' '.join(str(error).split()):.200}). "
             "Check that it is whole, and that its extension tells its format."
         ) from error
 
 
-def read_bytes(
+def _read_bytes(
     content: bytes, suffix: str, options: Options, notes: list[str]
 ) -> pd.DataFrame | pa.Table:
     """The content tells the format where it can, as a file's `suffix` is often wrong."""
     if content.startswith(b"PAR1") and (suffix in PARQUET or content.endswith(b"PAR1")):
         return _read_parquet(pa.BufferReader(content))
     if content.startswith(b"ARROW1"):
-        return pa.ipc.open_file(content).read_all()
+        table = pa.ipc.open_file(content).read_all()
+        table.validate(full=True)  # Arrow trusts the file's offsets, and would crash on bad ones
+        return table
     if content.startswith(b"\x93NUMPY"):
         array = np.load(io.BytesIO(content), allow_pickle=False)
         if not options.down:

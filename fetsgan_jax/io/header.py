@@ -1,5 +1,6 @@
 """Finds the table in a grid of cells: its names, and the rows that are not data."""
 
+import itertools
 import re
 
 import numpy as np
@@ -38,7 +39,7 @@ def find_table(grid: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     typical = _typical_rows(head, kinds)
     usual = usual_kinds(kinds[typical])
     header, first = _header(head, kinds, typical)
-    names = _names(grid, header, first, filled[typical].any(0))
+    names = _names(grid, header, first, typical)
 
     kept = np.arange(len(grid)) >= first
     end = len(grid)
@@ -91,9 +92,13 @@ def _header(head: np.ndarray, kinds: np.ndarray, typical: np.ndarray) -> tuple[l
     # Titles may hold a number or a date too, but not in several full rows running.
     ahead = np.convolve(is_data & wide, np.ones(4))[3:]
     start = int(np.argmax(is_data & (ahead == ahead.max())))
-    if start + 1 < len(head) and _are_steps(head[start:, numeric]):
-        return [start], start + 1
+    full = np.flatnonzero(is_data & wide)
+    for row, below in itertools.pairwise(full[: np.searchsorted(full, start) + 2].tolist()):
+        if _are_steps(head[row, numeric], head[below:, numeric]):
+            return [row], row + 1
     if above := [row for row in range(start) if wide[row] and words[row] and not is_data[row]]:
+        # The header may be one that is repeated, a few rows below its first place.
+        above = above[: 1 + [tuple(head[row]) for row in above].index(tuple(head[above[-1]]))]
         header = [row for i, row in enumerate(above) if above[-1] - row == len(above) - 1 - i]
         below = header[-1] + 1
         return header, below + int(np.argmax((is_data | (words == 0))[below:]))
@@ -105,13 +110,13 @@ def _header(head: np.ndarray, kinds: np.ndarray, typical: np.ndarray) -> tuple[l
     return [], start
 
 
-def _are_steps(cells: np.ndarray) -> bool:
-    """Whether the first of these rows of numbers counts steps, years or wavelengths."""
-    first, second = (pd.to_numeric(row[row != ""], "coerce").astype(float) for row in cells[:2])
-    if len(first) > 1 and cells[0, : len(first)].tolist() == list(map(str, range(len(first)))):
+def _are_steps(row: np.ndarray, below: np.ndarray) -> bool:
+    """Whether a row of numbers counts steps, years or wavelengths, unlike the rows below it."""
+    cells = row[row != ""].tolist()
+    if len(cells) > 1 and cells == list(map(str, range(len(cells)))):
         # A row of data may happen to count too, in columns of small whole numbers.
-        return len(first) > 2 or not all(cell.isdigit() for cell in cells.ravel())
-
+        return len(cells) > 2 or not all(cell.isdigit() for cell in below.ravel())
+    first, second = (pd.to_numeric(x[x != ""], "coerce").astype(float) for x in (row, below[0]))
     first, second = first[np.isfinite(first)], second[np.isfinite(second)]
     if len(first) < 3 or not _runs_one_way(first):
         return False
@@ -127,19 +132,20 @@ def _runs_one_way(numbers: np.ndarray) -> bool:
     return bool((np.diff(numbers) > 0).all() or (np.diff(numbers) < 0).all())
 
 
-def _names(grid: pd.DataFrame, header: list[int], first: int, used: np.ndarray) -> list:
-    """Each column's name, null past the header's end. `used` marks the columns with data."""
+def _names(grid: pd.DataFrame, header: list[int], first: int, typical: np.ndarray) -> list:
+    """Each column's name, null past the header's end."""
     if not header:
         return [""] * grid.shape[1]
     rows = text_of(grid, header)
-    words = kinds_of(rows) != NUMBER
-
-    def merit(i: int) -> tuple[int, int]:
-        """A title has cells where the table has no column, and a row of units has repeats."""
-        distinct = len(set(rows[i, used]) - {""})
-        return distinct - int(np.sum(rows[i, ~used] != "")), words[i, used].sum()
-
-    best = max(range(len(header)), key=merit)
+    used = (text_of(grid, typical) != "").any(0)
+    present = grid.iloc[typical].notna().to_numpy().any(0)
+    counted = np.r_[used[0], present[1:]]  # an empty first column may hold the marks of comments
+    # A title has cells past the rows' end, or numbers; and a row of units has repeats.
+    merits = [
+        (len(set(row[counted]) - {""}) - np.sum(row[~present] != ""), np.sum(kinds == WORD))
+        for row, kinds in zip(rows, kinds_of(rows), strict=True)
+    ]
+    best = merits.index(max(merits))
     names = grid.iloc[header[best]].tolist()
     if len(header) > 1 and has_repeats(rows[best, used]):  # one name above another
         pair = rows[[best, best + 1] if best == 0 else [best - 1, best]]

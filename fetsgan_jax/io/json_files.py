@@ -22,8 +22,10 @@ def read_json(text: str, notes: list[str]) -> pd.DataFrame:
     """
     content, path = _parsed(text), []
     while (frame := _as_table(content)) is None:
-        if not isinstance(content, dict) or not content:
+        if not isinstance(content, dict | list) or not content:
             raise InputError("The JSON holds no table. Give a list of records, or of numbers.")
+        if isinstance(content, list):
+            content = {str(i): part for i, part in enumerate(content)}
         path.append(max(content, key=lambda key: len(str(content[key]))))
         content = content[path[-1]]
     if path:
@@ -50,7 +52,7 @@ def _as_table(content: Any) -> pd.DataFrame | None:
     if isinstance(content, list):
         if all(isinstance(record, dict) for record in content):
             return pd.DataFrame([_flat(record) for record in content], dtype=object)
-        return _of_lists(content)
+        return None if any(isinstance(x, dict) for x in content) else _of_lists(content)
     if {"columns", "data"} <= set(content) <= {"columns", "data", "index"}:
         frame = pd.DataFrame(content["data"], columns=content["columns"], dtype=object)
         return _indexed(frame, content["index"]) if "index" in content else frame

@@ -43,13 +43,13 @@ class Numerals(NamedTuple):
     """A column of text that is numbers, before its decimal mark is settled."""
 
     cells: pd.Series  # without blanks
-    parts: pd.DataFrame | None  # of each cell; None where all are plain, as in -1.5e3
+    parts: pd.DataFrame | None  # of each cell; None where all are plain
     marks: str  # the decimal marks under which every cell is a number; empty where none matters
 
 
 def is_plain(cells: pd.Series) -> bool:
-    """Whether every cell is a number as a program writes it."""
-    return cast(cells, pa.float64()) is not None
+    """Whether every cell is only a sign, digits and their marks, or a number with an exponent."""
+    return cast(cells, pa.float64()) is not None or matches(cells, r"[+-]?,?\d[\d.,]*").all()
 
 
 def spelled_as_labels(cells: pd.Series) -> bool:
@@ -64,7 +64,10 @@ def spelled_as_labels(cells: pd.Series) -> bool:
         return False
     distinct = pd.Series(cells.unique())
     if matches(distinct, r"\d+([A-Za-z]\d*)?").all():
-        return True
+        # But a rare small letter flags a measurement, as in 51s.
+        return bool(
+            distinct.str.contains("[A-Z]").any() or cells.str.contains("[a-z]").mean() > 0.05
+        )
     # Whatever shortens 1.90 to 1.9 would have shortened 1.10 too, if these were numbers.
     parts = extract(distinct, r"^(?P<whole>\d+)\.(?P<fraction>[1-9]\d*)$").dropna()
     decimals = parts["fraction"].str.len()
@@ -90,8 +93,9 @@ def find_numerals(cells: pd.Series) -> Numerals | None:
     """`cells` hold no blanks. None for a column of labels, some of which may be digits."""
     sample = sample_of(cells)
     if is_plain(cells):
-        certain = _marks(sample.str.lstrip("+-")) == "."
-        return Numerals(cells, None, "." if certain else _marks(cells.str.lstrip("+-")))
+        certain = _marks(sample.str.lstrip("+-")) == "." and cast(cells, pa.float64()) is not None
+        if (marks := "." if certain else _marks(cells.str.lstrip("+-"))) != "none":
+            return Numerals(cells, None, marks)
     if matches(sample, _PARTS).mean() <= 0.5:
         return None
     parts = extract(cells, f"^{_PARTS}$")
@@ -119,7 +123,7 @@ def is_short_scale(numbers: pd.Series) -> bool:
 def _marks(digits: pd.Series) -> str:
     if not any(digits.str.contains(mark, regex=False).any() for mark in ".,"):
         return ""
-    if digits.str.contains("[eE]").any():
+    if matches(digits, r"[\d.]+[eE].*").any():
         return "."
     return "".join(m for m in ".," if matches(digits, _digits_pattern(m)).all()) or "none"
 
@@ -149,7 +153,8 @@ def to_numbers(column: Numerals, decimal: str) -> tuple[pd.Series, str]:
     """The finite values, as exact integers where they were written so, and their unit."""
     cells, parts, unit = column.cells, column.parts, ""
     if parts is None:
-        text = cells if decimal == "." else cells.str.replace(".", "", regex=False)
+        text = cells.str.replace("," if decimal == "." else ".", "", regex=False)
+        text = text if decimal == "." else text.str.replace(",", ".", regex=False)
     else:
         text = parts["digits"].str.replace(f"[^\\d{decimal}]", "", regex=True).str.replace(",", ".")
         sizes = parts["size"]

@@ -21,7 +21,8 @@ _QUALIFIED = (
 )
 _BELOW = r"(?i)<.*|low?|t|tr|trace|calm|n\.?d\.?|bdl|bql|blq|lod|loq|not detected|undetect\w+"
 _ABOVE = r"(?i)>.*|hi(gh)?"
-_FLAG = r" ?([bdeprsu]{1,2}|\*+)"  # as statistics offices mark estimated or suspect values
+# As offices mark values that are estimated, provisional or suspect. I and O may be mistyped digits.
+_FLAG = r" ?([bdeprsu]{1,2}|[ACDEFHLNPQRSUV]|\*+)"
 FEWEST_ROWS = 3  # any other word or flag must recur so often, or it may be a slip of the hand
 
 

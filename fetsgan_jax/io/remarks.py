@@ -34,8 +34,9 @@ def find_remarks(
 
     known = {re.sub(r"\d", "", title) for title in top[:, 0]}
     worded = valueless & filled[:, usual >= NUMBER].any(1) & ~alone & ~comments
+    opens_with_value = matches(grid.iloc[:, (usual >= NUMBER).argmax()], r".*\d.*").to_numpy()
     for row in np.flatnonzero(worded | repeats).tolist():
-        if row < len(top) or valueless[row + 1 : row + 4].all():
+        if row < len(top) or not opens_with_value[row + 1 : row + 4].any():
             continue  # a header is below the first one, and has data below it
         start = row
         while start > len(top) and titles[start - 1]:

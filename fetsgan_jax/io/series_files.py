@@ -1,5 +1,6 @@
 """Text formats made for time series: UCR `.ts`, Monash `.tsf` and EnergyPlus weather."""
 
+import datetime
 import re
 from collections.abc import Iterator
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.io.arrays import ID, frame_of_entities
+from fetsgan_jax.io.cells import matches, refuse_any
 from fetsgan_jax.io.delimited import read_grid
 from fetsgan_jax.io.options import Options, is_named
 
@@ -128,8 +130,7 @@ def read_tsf(text: str, options: Options) -> pd.DataFrame:
 
 
 def _times_from(start: str, count: int, unit: str, length: int) -> np.ndarray:
-    day, _, clock = start.strip().partition(" ")
-    first = np.datetime64(f"{day}T{clock.replace('-', ':') or '00'}", "us")
+    first = np.datetime64(datetime.datetime.strptime(start.strip(), "%Y-%m-%d %H-%M-%S"), "us")
     steps = (count * np.arange(length)).astype(f"m8[{unit}]")
     if unit != "M":
         return first + steps
@@ -144,7 +145,10 @@ def read_epw(text: bytes, notes: list[str]) -> pd.DataFrame:
     grid = read_grid(text.split(b"\n", EPW_HEADER_LINES)[-1])
     names = ["year", "month", "day", "hour", "minute", *EPW_FIELDS.split()]
     grid = grid.iloc[:, : len(names)].set_axis(names[: grid.shape[1]], axis=1)
-    parts = grid[["year", "month", "day", "hour"]].astype("int64")
+    for name in names[:4]:
+        bad = ~matches(grid[name], r"\d{1,4}")
+        refuse_any(grid[name], bad, "a whole number", "Check that the header has eight lines.")
+    parts = grid[names[:4]].astype("int64")
     if not (12 * parts["year"] + parts["month"]).diff().dropna().isin([0, 1]).all():
         # A typical year takes each month from another real one.
         leap = ((parts["month"] == 2) & (parts["day"] == 29)).any()

@@ -14,7 +14,7 @@ from fetsgan_jax.io.arrays import ID
 from fetsgan_jax.io.cell_types import typed
 from fetsgan_jax.io.dates import may_hold_time
 from fetsgan_jax.io.limits import MAX_COLUMNS
-from fetsgan_jax.io.objects import Form, flattened, frame_of_object
+from fetsgan_jax.io.objects import Form, frame_of_object
 from fetsgan_jax.io.options import Options, find_column, is_named
 
 
@@ -81,7 +81,7 @@ def _untyped(data: Any, options: Options, notes: list[str]) -> tuple[pd.DataFram
     if isinstance(data, str | os.PathLike):
         from fetsgan_jax.io.formats import read_file  # late, as sampling seldom reads a file
 
-        return flattened(read_file(Path(data).expanduser(), options, notes))
+        return read_file(Path(data).expanduser(), options, notes)
     try:
         return frame_of_object(data, options)
     except InputError:

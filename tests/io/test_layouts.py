@@ -42,8 +42,9 @@ WALKS = (RNG.normal(size=(30, 40)).cumsum(1) + 50).round(1)
             *("", "#group,false,true,true", "#datatype,dateTime,double,double", f",{NAMES}"),
             *(f",{row}" for row in ROWS[20:]),
         ],
+        [NAMES, ROWS[0], NAMES, *ROWS[1:], NAMES, "Divide by 100,,", "for,example,40"],
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_text_around_a_table_is_left_out(tmp_path, lines):
     pd.testing.assert_frame_equal(read(tmp_path, "\n".join(lines)), TABLE)
@@ -61,6 +62,25 @@ def test_rows_of_words_among_the_data_are_kept(tmp_path):
     lines = [f"S{i % 2},{i}.5,{i}.25" for i in range(30)]
     lines[0] = lines[9] = "S1,Low,High"
     assert len(read(tmp_path, "\n".join(["site,a,b", *lines]))) == 30
+
+
+def test_a_header_may_name_columns_that_are_empty(tmp_path):
+    lines = ["Readings,made on,Monday", f"{NAMES},notes,more", *(f"{row},," for row in ROWS)]
+    assert list(read(tmp_path, "\n".join(lines))) == [*TABLE, "notes", "more"]
+
+
+def test_years_are_the_header_of_a_table_that_begins_with_empty_rows(tmp_path):
+    rows = ["A,,,,", "B,,1.5,,", *(f"R{i},4.5,3.5,5.5,2.5" for i in range(9))]
+    frame = read(
+        tmp_path, "\n".join(["Updated,2024-06-28", "geo\\time,2000,2001,2002,2003", *rows])
+    )
+    assert frame["year"][:5].tolist() == [2001, 2000, 2001, 2002, 2003]
+
+
+def test_named_rows_of_noise_may_be_series():
+    frame = pd.DataFrame(RNG.poisson(2, (99, 30))).add_prefix("d_")
+    with pytest.raises(InputError, match="--across"):
+        source_of(frame.assign(item=[f"I{i}" for i in range(99)]))
 
 
 def test_stacked_names_are_joined(tmp_path):

@@ -89,7 +89,15 @@ def test_a_quoted_cell_may_span_lines(tmp_path):
 
 @pytest.mark.parametrize(
     ("cell", "number"),
-    [("Low", 40), ("HIGH", 79), ("<0.5", 0.5), ("> 400", 400), ("-12*", -12), ("55 p", 55)],
+    [
+        ("Low", 40),
+        ("HIGH", 79),
+        ("<0.5", 0.5),
+        ("> 400", 400),
+        ("-12*", -12),
+        ("55 p", 55),
+        ("51s", 51),
+    ],
 )
 def test_a_qualified_reading_has_a_number_and_comes_back_as_written(cell, number):
     cells = [cell, None, *map(str, range(40, 80))]
