@@ -27,7 +27,9 @@ def with_tabs(text: bytes, width: int) -> bytes:
     even = np.asarray(pc.list_value_length(fields)) == width
     plain = even & ~np.asarray(pc.match_substring_regex(lines, '^#|"'))
     full = np.flatnonzero(plain & np.asarray(pc.match_substring_regex(lines, r"\d(\s|$)")))
-    others = ["\t".join(_odd_fields(lines, row, full, width)) for row in np.flatnonzero(~plain)]
+    others = [
+        "\t".join(_odd_fields(lines, row, full, width)) for row in np.flatnonzero(~plain).tolist()
+    ]
     tabbed = pc.replace_with_mask(tabbed, ~plain, pa.array(others, pa.large_string()))
     return "\n".join(tabbed.to_pylist()).encode()
 
