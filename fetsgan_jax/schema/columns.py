@@ -121,7 +121,8 @@ def _plus(numbers: np.ndarray, origin: int, dtype: Any) -> pd.Series:
     """Adds in whole numbers, which hold every digit."""
     blank, plain = np.isnan(numbers), np.dtype(str(dtype).lower())
     whole = np.rint(np.where(blank, 0, numbers)).astype(np.int64).astype(plain) + plain.type(origin)
-    return pd.Series(pd.arrays.IntegerArray(whole, blank)).astype(dtype)
+    cells = pd.Series(pd.arrays.IntegerArray(whole, blank))
+    return cells if blank.any() else cells.astype(dtype)
 
 
 def numbers_of(cells: pd.Series, origin: int = 0) -> np.ndarray:

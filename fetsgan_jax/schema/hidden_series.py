@@ -125,7 +125,10 @@ def _refuse_restarting_counter(frame: pd.DataFrame) -> None:
             continue
         counter = frame[name].to_numpy(np.int64)
         restarts = np.diff(counter) != 1
-        if not 0 < restarts.mean() < 0.4 or (counter[1:][restarts] != counter[0]).any():
+        if (
+            not 0 < restarts.sum() < 0.4 * len(restarts)
+            or (counter[1:][restarts] != counter[0]).any()
+        ):
             continue
         ids = [n for n, c in _groupings(frame).items() if ((np.diff(c) != 0) == restarts).all()]
         if ids or len(set(np.diff(np.flatnonzero(restarts)))) > 1:

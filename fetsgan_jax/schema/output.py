@@ -1,23 +1,19 @@
 """Finished synthetic rows as a DataFrame, an array or a file."""
 
 import contextlib
-import csv
-import io
-import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.io.arrays import ID
 from fetsgan_jax.io.files import atomic
-from fetsgan_jax.io.writing import SEPARATORS, guarded, write_parquet
+from fetsgan_jax.io.writing import SEPARATORS, guarded, write_parquet, write_text
 from fetsgan_jax.schema.columns import Column
 from fetsgan_jax.schema.rows import Rows
 from fetsgan_jax.schema.schema import Schema
@@ -114,9 +110,10 @@ def write(path: Path, schema: Schema, count: int, longest: int, parts: Iterable[
             blocks = padded_rows(schema, counted(), longest, count)
             file.writelines(block.astype("<f8").tobytes() for block in blocks)
         elif suffix == ".parquet":
-            write_parquet(file, frames())
+            write_parquet(file, frames(), schema.form)
         else:
-            _write_text(file, schema, frames(), SEPARATORS[suffix])
+            tables = (_for_text(schema, frame) for frame in frames())
+            write_text(file, tables, SEPARATORS[suffix], schema.form)
     return rows
 
 
@@ -141,23 +138,10 @@ def padded_rows(
     yield np.full((max(count * longest - written, -written % longest), width), np.nan)
 
 
-def _write_text(
-    file: IO[bytes], schema: Schema, frames: Iterator[pd.DataFrame], separator: str
-) -> None:
-    first, header = next(frames), io.StringIO()
-    names = guarded(pd.Series(first.columns)).tolist()
-    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
-    file.write(header.getvalue().encode())
-    labels = "".join(str(label) for c in schema.written for label in (*c.labels, *c.spelling))
+def _for_text(schema: Schema, frame: pd.DataFrame) -> pa.Table:
+    """With each column in the Arrow type whose text is the one that we want in a file."""
     columns = {column.name: column for column in schema.written}
-    for frame in itertools.chain([first], frames):
-        ids = "" if frame.columns[-1] in columns else "".join(frame.iloc[:, -1].unique())
-        quoting = "needed" if set(labels + ids) & set(f'"\r\n{separator}') else "none"
-        options = pyarrow.csv.WriteOptions(
-            include_header=False, delimiter=separator, quoting_style=quoting
-        )
-        cells = [_as_text(frame[name], columns.get(name), schema) for name in frame]
-        pyarrow.csv.write_csv(pa.table(cells, names), file, options)
+    return pa.table({name: _as_text(frame[name], columns.get(name), schema) for name in frame})
 
 
 def _as_text(cells: pd.Series, column: Column | None, schema: Schema) -> pa.Array:
@@ -178,11 +162,10 @@ def _as_text(cells: pd.Series, column: Column | None, schema: Schema) -> pa.Arra
         whole_days = column.clock or column.precision.unit % DAY == 0 < column.precision.unit
         return stamps.cast(pa.date32()) if whole_days else stamps
     if column.kind == "duration":
-        is_clock = column.name in schema.rules.derived or column.name in [
-            c.clock for c in schema.written
-        ]
-        if not (schema.time_grid.dated and is_clock and cells.max() < pd.Timedelta(days=1)):
-            return pa.array(cells.map(str, na_action="ignore"), pa.string())
+        clocks = {*schema.rules.derived, *(other.clock for other in schema.written)}
+        is_clock = schema.time_grid.dated and column.name in clocks
+        if not (is_clock and cells.max() < pd.Timedelta(days=1)):
+            return pa.array([None if pd.isna(x) else str(x) for x in cells], pa.string())
         micros = pa.array(cells).cast(pa.int64()).cast(pa.time64("us"))
         return micros if fractions else micros.cast(pa.time32("s"))
     if column.kind == "real" and column.precision.decimals is not None:

@@ -1,6 +1,7 @@
 """Finds the columns that tell the time, and each row's timestamp."""
 
 import itertools
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,11 @@ from fetsgan_jax.errors import InputError
 from fetsgan_jax.io.cells import refuse_any
 from fetsgan_jax.io.dates import TIME_NAME
 from fetsgan_jax.schema.columns import numbers_of, origin_of
-from fetsgan_jax.schema.thresholds import MIN_EVIDENCE
+from fetsgan_jax.schema.thresholds import MAX_CONFLICTING_SHARE, MAX_RESTATED_SHARE, MIN_EVIDENCE
 from fetsgan_jax.schema.time_grid import DAY, HOUR, to_seconds, zone_of
 
 SPREADSHEET_1970 = 25569  # a spreadsheet's number for 1 January 1970
+_DURATION_NAME = re.compile(r"(?i)duration|dauer|length|elapsed|spent|wait|delay|talk|travel")
 CALENDAR_NAMES = {
     "year": ("year", "yr", "yyyy", "yy"),
     "month": ("month", "mo", "mnth", "mm"),
@@ -43,7 +45,10 @@ def find_time(frame: pd.DataFrame, named: tuple[str, ...], entities: np.ndarray)
         named: the columns that the user gave as the time, if any.
         entities: [rows], each row's entity.
     """
+    for name in (name for name in named if frame[name].isna().all()):
+        refuse_any(frame[name], frame[name].isna(), "a time", "Fill it in, or name another --time.")
     dates = [name for name in named or frame.columns if frame[name].dtype.kind == "M"]
+    dates = [name for name in dates if frame[name].notna().any()]
     if not dates and (parts := _parts(frame, named)):
         time = _from_parts(frame, parts)
         if named or "month" in parts or not _repeats(entities, time.timestamps).any():
@@ -64,11 +69,7 @@ def find_time(frame: pd.DataFrame, named: tuple[str, ...], entities: np.ndarray)
         )
     if not whole_days:
         return time
-    clocks = [name for name in frame.columns if frame[name].dtype.kind == "m"]
-    clocks.sort(key=lambda name: frame.columns.get_loc(name) != frame.columns.get_loc(first) + 1)
-    clocks += [name for name in frame.columns if name.lower() in CALENDAR_NAMES["hour"]]
-    repeated = _repeats(entities, time.timestamps).mean() > 0.3
-    others = [name for name in named if name != first] or (clocks[:1] if repeated else [])
+    others = [name for name in named if name != first] or _clocks_of(first, frame, time, entities)
     if not others:
         return time
     return time._replace(
@@ -76,19 +77,32 @@ def find_time(frame: pd.DataFrame, named: tuple[str, ...], entities: np.ndarray)
     )
 
 
+def _clocks_of(date: str, frame: pd.DataFrame, time: Time, entities: np.ndarray) -> list[str]:
+    """The columns that may hold the time of day, where rows share a `date`; likeliest first."""
+    clocks = [name for name in frame if _is_clock(frame[name])]
+    clocks.sort(key=lambda name: frame.columns.get_loc(name) != frame.columns.get_loc(date) + 1)
+    clocks += [name for name in frame if name.lower() in CALENDAR_NAMES["hour"]]
+    repeated = _repeats(entities, time.timestamps).mean() if clocks else 0
+    if repeated > MAX_RESTATED_SHARE:
+        return clocks
+    return [name for name in clocks if TIME_NAME.search(name) and repeated > MAX_CONFLICTING_SHARE]
+
+
+def _is_clock(column: pd.Series) -> bool:
+    if column.dtype.kind != "m" or _DURATION_NAME.search(str(column.name)):
+        return False
+    return bool(column.dropna().between(pd.Timedelta(0), pd.Timedelta(days=1)).all())
+
+
 def paired_clocks(frame: pd.DataFrame, time: Time) -> dict[str, str]:
     """For each further date that is written in two columns, the one with its time of day."""
     found = {}
     for date, clock in itertools.pairwise(frame.columns):
-        kinds = frame[date].dtype.kind + frame[clock].dtype.kind
-        if kinds != "Mm" or len(time.columns) < 2 or {date, clock} & set(time.columns):
+        if len(time.columns) < 2 or {date, clock} & set(time.columns):
             continue
-        whole_days = not np.nanmax(to_seconds(frame[date]) % DAY, initial=0)
-        if (
-            whole_days
-            and zone_of(frame[date]) is None
-            and np.nanmax(_numbers(frame[clock]), initial=0) <= DAY
-        ):
+        if frame[date].dtype.kind != "M" or zone_of(frame[date]) is not None:
+            continue
+        if _is_clock(frame[clock]) and not np.nanmax(to_seconds(frame[date]) % DAY, initial=0):
             found[date] = clock
     return found
 
@@ -127,6 +141,8 @@ def _numbers(column: pd.Series) -> np.ndarray:
 def _since_midnight(column: pd.Series) -> np.ndarray:
     numbers = _numbers(column)
     if column.dtype.kind == "m":
+        outside = (numbers < 0) | (numbers > DAY)
+        refuse_any(column, outside, "a time of day", "Leave it out of --time.")
         return numbers
     refuse_any(column, (numbers < 0) | (numbers > 24), "an hour", "Leave it out of --time.")
     first = 1 if np.nanmax(numbers) == 24 else 0  # some count hours from 1

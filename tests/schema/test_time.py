@@ -329,3 +329,12 @@ def test_sensors_in_one_column_keep_their_own_values():
     assert_same(round_trip(frame), frame)
     real, found = (f.groupby("sensor").value.agg(["mean", "std"]) for f in (frame, refilled(frame)))
     np.testing.assert_allclose(found, real, rtol=0.15)
+
+
+def test_a_time_of_day_joins_a_date_that_repeats_and_a_duration_does_not():
+    start, end, x = trips()
+    start = start[0] + 10 * (start - start[0])
+    frame = pd.DataFrame({"date": start.normalize(), "duration": end - end.normalize(), "x": x})
+    assert fetsgan_jax.inspect(frame)["time"]["columns"] == ["date"]
+    frame["time"] = start - start.normalize()
+    assert fetsgan_jax.inspect(frame)["time"]["columns"] == ["date", "time"]

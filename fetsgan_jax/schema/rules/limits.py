@@ -71,7 +71,8 @@ def _presses_on(margins: np.ndarray, crowd: Crowd) -> bool:
         on_top, next_down = resting.sum(), np.sum(inside == inside.min(initial=np.inf))
         return bool(2 * on_top >= next_down or inside.min() >= 0.25)
     near = (margins >= 0) & (margins < 0.02)
-    visits = np.count_nonzero(near[1:] & ~near[:-1])
+    # A price may linger below 100 by chance. A fraction comes up to 1 from afar, again and again.
+    visits = np.count_nonzero(np.diff(near[near | (margins > 0.2)])) / 2
     return bool(visits >= MIN_EVIDENCE and crowd.holds(near) and not (margins < 0).any())
 
 
