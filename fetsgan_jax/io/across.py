@@ -37,6 +37,8 @@ def find_steps(frame: pd.DataFrame, options: Options) -> list[str]:
     """
     if not options.across and (options.down or options.time or options.columns):
         return []
+    if ID in frame and frame[ID].duplicated().any():  # long already, as an array of series is
+        return []
     roles = (*options.key_columns, *options.static, *options.categories)
     names = pd.Series(
         [name for name in frame if name != ID and not is_named(name, roles)], dtype="str"

@@ -88,7 +88,7 @@ def to_times(cells: pd.Series, order: str = "") -> pd.Series | None:
     sample, rewrites = _needed(sample, rewrites)
     if matches(sample, _STAMP).mean() > 0.5:
         return _timestamps(extract(_rewritten(cells, rewrites), _STAMP), cells, order)
-    if matches(sample, _ELAPSED).all():
+    if matches(sample, _ELAPSED).mean() > 0.5:
         parts = extract(_rewritten(cells, rewrites), _ELAPSED)
         found = _clock_times(parts).where(parts["hour"].notna())
         found = found.where(parts["sign"] != "-", -found)
@@ -112,7 +112,7 @@ def from_format(cells: pd.Series, form: str) -> pd.Series:
             f"Cannot use the time format {form!r} ({error}). Write it like %d.%m.%Y %H:%M."
         ) from error
     dated = bool(re.search("%[YyGmbBdjcx]", form))
-    if found.hasnans and matches(cells, r"\d{4}-\d\d-\d\d.*|\d\d:\d\d:[\d.]+").all():
+    if found.hasnans and matches(cells, r"\d{4}-\d\d-\d\d.*|(\d+ days )?\d\d:\d\d:[\d.]+").all():
         as_we_write = to_times(cells)  # a model's own output is read with the same options
         found, dated = (found, dated) if as_we_write is None else (as_we_write, True)
     fix = "Correct the format or the cell, or name the cell as --missing."

@@ -89,6 +89,8 @@ def _header(head: np.ndarray, kinds: np.ndarray, typical: np.ndarray) -> tuple[l
     is_data = (values > words) | ((kinds[:, key] == usual[key]) & (values == words))
     if usual[0] == WORD:
         is_data |= np.isin(labels, labels[is_data & (labels != "")]) & wide
+    if len(usual) == 1:  # with nothing beside it, a word such as Low shows itself by recurring
+        is_data |= pd.Series(labels).duplicated(keep=False).to_numpy() & (labels != labels[0])
     # Titles may hold a number or a date too, but not in several full rows running.
     ahead = np.convolve(is_data & wide, np.ones(4))[3:]
     start = int(np.argmax(is_data & (ahead == ahead.max())))
@@ -103,7 +105,7 @@ def _header(head: np.ndarray, kinds: np.ndarray, typical: np.ndarray) -> tuple[l
         below = header[-1] + 1
         return header, below + int(np.argmax((is_data | (words == 0))[below:]))
     start = int(np.argmax(is_data & wide))
-    if words[start]:  # names such as date,101,102
+    if words[start] and len(usual) > 1:  # names such as date,101,102
         return [start], start + 1
     if start and words[start - 1] and counts[start - 1] > 1:
         return [start - 1], start

@@ -62,6 +62,7 @@ def test_rows_of_words_among_the_data_are_kept(tmp_path):
     lines = [f"S{i % 2},{i}.5,{i}.25" for i in range(30)]
     lines[0] = lines[9] = "S1,Low,High"
     assert len(read(tmp_path, "\n".join(["site,a,b", *lines]))) == 30
+    assert len(read(tmp_path, "\n".join(["x", "Low", *map(str, range(40, 60)), "Low"]))) == 22
 
 
 def test_a_header_may_name_columns_that_are_empty(tmp_path):

@@ -130,6 +130,11 @@ def test_an_unknown_spelling_is_refused_and_a_format_settles_it(tmp_path):
         read(tmp_path, text, time="at=%Q")
 
 
+def test_the_one_unreadable_time_is_shown():
+    with pytest.raises(InputError, match="'soon' in data row 3"):
+        column(["00:10", "00:20", "soon", "00:40"], name="Time")
+
+
 def test_formats_for_a_date_and_a_time_of_day():
     options = Options.of({"time": "d=%y%m%d,t=%H%M"})
     assert options.time == ("d", "t")
