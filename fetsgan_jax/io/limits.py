@@ -7,7 +7,7 @@ from fetsgan_jax.errors import InputError
 
 MAX_TEXT_BYTES = 2 * 2**30
 MAX_COLUMNS = 2000
-# Peak memory while a table is read and described, as measured on long and on short cells.
+# About the peak of memory while a table is read, which grows with both its text and its cells.
 BYTES_PER_BYTE, BYTES_PER_CELL = 3, 40
 ALWAYS_FITS = 2**27
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
