@@ -201,7 +201,16 @@ def restored(frame: pd.DataFrame, form: Form) -> Any:
 
         table = pa.table({name: pa.array(dtypes.as_arrow(frame[name])) for name in frame})
         library: Any = form.library
-        return narwhals.from_arrow(table, backend=library).to_native()
+        found = narwhals.from_arrow(table, backend=library)
+        if library == "polars":  # it takes no order from Arrow
+            orders = {
+                n: x.categories for n, x in frame.dtypes.items() if getattr(x, "ordered", False)
+            }
+            found = found.with_columns(
+                narwhals.col(name).cast(narwhals.Enum(list(labels)))
+                for name, labels in orders.items()
+            )
+        return found.to_native()
     for name, dtype in frame.dtypes.items():
         if name in form.arrow_backed:
             frame[name] = dtypes.as_arrow(frame[name])

@@ -102,6 +102,9 @@ def test_an_arrow_table_comes_back():
 def test_a_polars_frame_comes_back():
     polars = pytest.importorskip("polars")
     frame = polars.from_arrow(ARROW).with_columns(polars.col("word").cast(polars.Categorical))
+    frame = frame.with_columns(
+        grade=polars.Series(list(GRADES), dtype=polars.Enum(GRADES.categories))
+    )
     assert round_trip(frame).equals(frame)
     assert round_trip(frame.lazy()).schema == frame.schema
 
