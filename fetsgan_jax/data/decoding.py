@@ -49,11 +49,7 @@ def finish(
     given = {} if after is None else _last_values(schema, after)
     serial, last, dropped = 0 if after is None else len(after.timestamps), None, False
     for piece in pieces:
-        before = {name: x[piece.numbers % len(x)] for name, x in given.items()}
-        if last is not None and last.numbers[-1] == piece.numbers[0]:
-            for name, values in _last_values(schema, last.rows).items():
-                known = before.setdefault(name, np.full(len(piece.numbers), np.nan))
-                known[0] = known[0] if np.isnan(values[-1]) else values[-1]
+        before = _values_before(schema, piece, given, last)
         steps = np.minimum(piece.stop - piece.done, piece.values.shape[1]).clip(0)
         if not steps.all():
             piece, before = _take(piece, before, steps > 0)
@@ -84,6 +80,16 @@ def finish(
             f"These series are over, as every new row would break one of the rules: {rules}. "
             "Choose other series or another --start, or fit with --drop-rule."
         )
+
+
+def _values_before(schema: Schema, piece: Piece, given: Before, last: Part | None) -> Before:
+    """Those of the `given` series, and for a series that goes on from the `last` part, its own."""
+    before = {name: values[piece.numbers % len(values)] for name, values in given.items()}
+    if last is not None and last.numbers[-1] == piece.numbers[0]:
+        for name, values in _last_values(schema, last.rows).items():
+            known = before.setdefault(name, np.full(len(piece.numbers), np.nan))
+            known[0] = known[0] if np.isnan(values[-1]) else values[-1]
+    return before
 
 
 def _take(piece: Piece, before: Before, kept: np.ndarray) -> tuple[Piece, Before]:

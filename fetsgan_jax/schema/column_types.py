@@ -48,15 +48,15 @@ def _public(name: str) -> str:
     return f"--public {shlex.quote(name)}"
 
 
-def time_column(cells: pd.Series, grid: TimeGrid) -> tuple[Column, np.ndarray]:
+def time_column(cells: pd.Series, grid: TimeGrid, crowd: Crowd) -> tuple[Column, np.ndarray]:
     """A column that tells the time, and its numbers [rows]. The grid spaces its values."""
     column = _plain_column(cells)
     if column.kind == "date":
         column = dataclasses.replace(column, origin=grid.origin)
         values = column.to_numbers(cells)
-        return measured(column, values, Crowd(np.array([0, len(cells)]))), values
+        return measured(column, values, crowd), values
     values = column.to_numbers(cells)
-    precision = Precision(Precision.fit(values).decimals)
+    precision = Precision(Precision.fit(values, crowd).decimals)
     if column.origin and not grid.origin:  # nanoseconds, of which timestamps hold the thousands
         precision = Precision(0, 1000)
     return dataclasses.replace(column, precision=precision), values

@@ -141,7 +141,9 @@ def fit_overview(table: Table) -> list[str]:
             facts["time"]["gaps"] = 0
         mean = facts["rows"] / facts["entities"]["count"]
         lines = _lines(facts, f"{mean:,.0f} rows on average", "")
-        lines.append(f"A value is kept only where at least {CROWD} series share it.")
+        lines.append(
+            f"Nothing that fewer than {CROWD} series share is stored, unless it is --public."
+        )
     else:
         subject = "A panel's members are" if facts["panel"] else f"Fewer than {CROWD} series are"
         if not facts["panel"] and not facts["entities"]:

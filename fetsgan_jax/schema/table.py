@@ -157,7 +157,7 @@ def _read_columns(
         if name in keys and name not in options.public:
             column = Column(name, "id", "str")
         elif name in time.columns:
-            column, values[name] = column_types.time_column(cells, grid)
+            column, values[name] = column_types.time_column(cells, grid, crowd)
         elif grid.dated and cells.dtype.kind == "O" and (spelling := find_spelling(cells, local)):
             column, values[name] = Column(name, "date", "str", spelling=spelling), local
         else:

@@ -1,7 +1,8 @@
 """The numbers that decide how a table is understood, each with its reason.
 
 All are counts, shares or ratios, so that none depends on a column's unit. The size of a crowd,
-which is a promise and not a guess, is `privacy.CROWD`.
+which is a promise and not a guess, is `privacy.CROWD`. Plain majorities and the slack for
+floating point stay where they are used.
 """
 
 # Labels and identifiers
@@ -55,6 +56,16 @@ STRAY_SHARE = 0.002
 # An order says something only if shuffled rows would break it this often. Otherwise the columns
 # merely have different scales. Names such as low and high need less.
 BINDING_SHARE, NAMED_BINDING_SHARE = 0.1, 0.01
+# An order is met, not just kept at a distance, if its closest margins are this share of the usual.
+NEARLY_MET = 0.15
+# A column rests on one value, as counts do on zero, if more than this share of its rows have it.
+RESTING_SHARE = 0.2
+# A column presses on a top if it keeps coming this near to it from this far below, as shares of it.
+NEAR_TOP, FAR_FROM_TOP = 0.02, 0.2
+# A number is an end time if its distance from the time varies by under this share of the time.
+FOLLOWS_TIME = 0.5
+# A column may be another's change if it has the sign of that change in this share of the rows.
+SIGN_AGREEMENT = 0.9
 # Two ordered columns are the ends of one quantity if they lie within this share of its spread.
 CLOSE_TRACKING = 0.25
 # A sum is looked for where other columns leave at most this share of a column's spread unexplained.
@@ -67,6 +78,8 @@ MAX_LOOKUP_KEYS = 1500
 MAX_LOOKUP_VALUES = 200
 # People cut a number into a few bands. More would fit any two columns that rise together.
 MAX_BANDS = 12
+# A column must enter each band, or change from day to day, this often before that is a rule.
+MIN_EPISODES = 5
 # A state has at most this many values, which the model learns as one variable.
 MAX_STATES = 16
 # A value ends a record only if chance would put it last so often at most once in this many tables.
@@ -80,6 +93,8 @@ MAX_HOLIDAY_SHARE, MIN_EXPLAINED_HOLIDAYS = 0.1, 0.6
 MAX_STRAY_HOLIDAY_ROWS = 0.15
 # A label sets a number's scale, as a sensor's name does, if it explains this share of the variance.
 SCALE_SEPARATION = 0.8
+# Ranges that lie closer than this share of their width are bands of one number, not sensors.
+TOUCHING_BANDS = 0.25
 # Sensors that share a column take turns: their label changes in this share of irregular rows, or in
 # nearly every row on a fixed beat. A state such as on and off lasts longer.
 INTERLEAVED_EVENTS, INTERLEAVED_BEATS = 0.2, 0.9
@@ -97,6 +112,10 @@ OUTAGE_GAPS = 10
 CLOSED_SHARES = (0.1, 0.5)
 # With fewer days than this, a part of the week that has no rows may be an outage.
 DAYS_FOR_A_WEEK = 28
+# Numbers count the time or the rows if they move on in this share of the steps, and never go back.
+MIN_RISING_SHARE = 0.7
+# Of several dates, the time is the first with this share of the distinct values of the richest.
+MIN_DISTINCT_TIMES = 0.75
 # If more of the rows have no time, the wrong column was probably taken for it.
 MAX_UNTIMED_SHARE = 0.1
 # On a fixed beat, rows that repeat a time and its measurements are merged up to this share.

@@ -11,7 +11,13 @@ from fetsgan_jax.errors import InputError
 from fetsgan_jax.io.cells import refuse_any
 from fetsgan_jax.io.dates import TIME_NAME
 from fetsgan_jax.schema.columns import numbers_of, origin_of
-from fetsgan_jax.schema.thresholds import MAX_CONFLICTING_SHARE, MAX_RESTATED_SHARE, MIN_EVIDENCE
+from fetsgan_jax.schema.thresholds import (
+    MAX_CONFLICTING_SHARE,
+    MAX_RESTATED_SHARE,
+    MIN_DISTINCT_TIMES,
+    MIN_EVIDENCE,
+    MIN_RISING_SHARE,
+)
 from fetsgan_jax.schema.time_grid import DAY, HOUR, to_seconds, zone_of
 
 SPREADSHEET_1970 = 25569  # a spreadsheet's number for 1 January 1970
@@ -55,7 +61,9 @@ def find_time(frame: pd.DataFrame, named: tuple[str, ...], entities: np.ndarray)
             return time
     if len(dates) > 1:  # a date of birth, say, changes less often than the time
         distinct = {name: frame[name].nunique() for name in dates}
-        dates = [name for name in dates if distinct[name] >= 0.75 * max(distinct.values())]
+        dates = [
+            name for name in dates if distinct[name] >= MIN_DISTINCT_TIMES * max(distinct.values())
+        ]
     guessed = (name for name in frame.columns if _counts_time(frame[name], entities))
     counters = (name for name in frame.columns if _counts_from_anywhere(frame[name], entities))
     if (first := next(itertools.chain(dates, named, guessed, counters), None)) is None:
@@ -224,8 +232,8 @@ def _counts_time(column: pd.Series, entities: np.ndarray) -> bool:
     one_way = min(np.sum(steps > 0), np.sum(steps < 0)) == 0 < rising
     # Events share their times unevenly. A day that has 24 rows each time only counts those rows.
     runs = np.unique(np.diff(np.flatnonzero(steps)), return_counts=True)[1]
-    events = named and runs.sum() >= MIN_EVIDENCE and runs.max() < 0.7 * runs.sum()
-    one_way = one_way and (rising > 0.7 * len(steps) or events)
+    events = named and runs.sum() >= MIN_EVIDENCE and runs.max() < MIN_RISING_SHARE * runs.sum()
+    one_way = one_way and (rising > MIN_RISING_SHARE * len(steps) or events)
     return bool(one_way and (named or _dates_in(numbers, "") is not None))
 
 

@@ -18,6 +18,7 @@ from fetsgan_jax.schema.thresholds import (
     MIN_EVIDENCE,
     NEARLY_DETERMINED,
     PROBE_ROWS,
+    SIGN_AGREEMENT,
 )
 
 _TRIES = 6  # each on a few rows, so that one of them has no exception
@@ -76,7 +77,9 @@ def find_changes(
         return []
     table = np.stack([head[name] for name in names])
     signs, moves = (np.nan_to_num(np.sign(x[:, inside])) for x in (table[:, 1:], np.diff(table)))
-    alike = signs @ moves.T > 0.9 * np.maximum(np.abs(signs) @ np.abs(moves).T, MIN_EVIDENCE)
+    alike = signs @ moves.T > SIGN_AGREEMENT * np.maximum(
+        np.abs(signs) @ np.abs(moves).T, MIN_EVIDENCE
+    )
     found: dict[str, Change | RunningSum] = {}
     for step, total in ((names[a], names[b]) for a, b in np.argwhere(alike) if a != b):
         if step in found or total in found:

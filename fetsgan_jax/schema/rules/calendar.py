@@ -14,7 +14,13 @@ from fetsgan_jax.schema.rules.formulas import Cycle, Daily, Formula, Linear, Loo
 from fetsgan_jax.schema.rules.holidays import find_holidays
 from fetsgan_jax.schema.rules.lookups import lookup, shared
 from fetsgan_jax.schema.segments import within
-from fetsgan_jax.schema.thresholds import MAX_EXCEPTION_SHARE, MIN_EVIDENCE, PROBE_ROWS
+from fetsgan_jax.schema.thresholds import (
+    MAX_EXCEPTION_SHARE,
+    MIN_EPISODES,
+    MIN_EVIDENCE,
+    MIN_RISING_SHARE,
+    PROBE_ROWS,
+)
 from fetsgan_jax.schema.time_columns import SPREADSHEET_1970
 from fetsgan_jax.schema.time_grid import DAY
 
@@ -72,7 +78,7 @@ class Calendar:
         """A column that counts rows: those of its entity, those left, or those of the table."""
         values, inside = self.head[column.name], within(self.head.bounds)
         steps = np.diff(values)[inside]
-        if len(steps) < 8 or np.isnan(values).any():
+        if len(steps) < MIN_EVIDENCE or np.isnan(values).any():
             return None
         step, tolerance = float(np.median(steps)), rounding_error(values, column.precision.unit)
         for count in ("@position", "@rows left", "@row") if step else ():
@@ -86,7 +92,9 @@ class Calendar:
                 return dataclasses.replace(formula, offset=slope) if hidden else formula
         whole = self.rows[column.name]
         numbered = np.nanmin(whole) in (0, 1) and column.precision.unit == 1 and step == 1
-        if numbered and steps.min() > 0 and np.mean(steps == 1) > 0.7:  # some rows were left out
+        if (
+            numbered and steps.min() > 0 and np.mean(steps == 1) > MIN_RISING_SHARE
+        ):  # some rows were left out
             by_entity = np.mean(whole[self.rows.bounds[:-1]] == whole.min()) > 0.9
             if by_entity or (np.diff(whole) > 0).all():
                 count = "@position" if by_entity and len(self.rows.bounds) > 2 else "@row"
@@ -142,7 +150,7 @@ class Calendar:
     def daily(self, column: Column) -> Daily | None:
         """A column that changes only as a day begins, in a table with several rows a day."""
         rows = self.rows
-        if not rows.time_grid.dated or episodes(probe(rows[column.name])) < 5:
+        if not rows.time_grid.dated or episodes(probe(rows[column.name])) < MIN_EPISODES:
             return None
         for part in (self.head, rows):
             inside = within(part.bounds)
@@ -151,4 +159,4 @@ class Calendar:
             strays = np.sum(changes & same_day)
             if same_day.mean() < 0.5 or strays > MAX_EXCEPTION_SHARE * changes.sum():
                 return None
-        return Daily(column.name) if changes.sum() >= 5 else None
+        return Daily(column.name) if changes.sum() >= MIN_EPISODES else None

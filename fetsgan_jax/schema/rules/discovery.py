@@ -6,13 +6,20 @@ from typing import Any
 import numpy as np
 
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.schema.columns import NUMBERS, Column
+from fetsgan_jax.schema.columns import LABELS, NUMBERS, Column
 from fetsgan_jax.schema.privacy import Crowd
 from fetsgan_jax.schema.rows import Rows
 from fetsgan_jax.schema.rules.arithmetic import find_changes, find_sums
 from fetsgan_jax.schema.rules.calendar import Calendar
 from fetsgan_jax.schema.rules.evidence import probe
-from fetsgan_jax.schema.rules.formulas import Adjustment, Daily, Formula, Linear, Shares, TimeOfDay
+from fetsgan_jax.schema.rules.formulas import (
+    Adjustment,
+    Formula,
+    Linear,
+    Scheduled,
+    Shares,
+    TimeOfDay,
+)
 from fetsgan_jax.schema.rules.limits import Limit, find_bounds, find_orders, find_time_order
 from fetsgan_jax.schema.rules.lookups import find_lookups
 from fetsgan_jax.schema.rules.ruleset import Rule, Rules, columns_of
@@ -92,7 +99,10 @@ class _Search:
         self._find_formulas({name for rule in given for name in columns_of(rule)})
         computed = {rule.column for rule in [*self.kept, *given] if isinstance(rule, Formula)}
         scaled = {rule.column for rule in self.kept if isinstance(rule, Scales)}
-        self._find_limits([c for c in self.columns if c.name not in computed | scaled])
+        modelled = [c for c in self.columns if c.name not in computed | scaled and not c.origin]
+        self._find_states(modelled, given)
+        states = {rule.column for rule in self.kept if isinstance(rule, NoReturn | Final)}
+        self._find_limits([column for column in modelled if column.name not in states])
 
     def _keep(self, rules: list[Any]) -> None:
         for rule in filter(None, rules):
@@ -142,24 +152,20 @@ class _Search:
             self._keep(find_lookups(self.raw, rest, results | inputs, crowd))
         self._keep([calendar.daily(column) for column in self._left(static=False)])
 
+    def _find_states(self, modelled: list[Column], given: list[Rule]) -> None:
+        """A state is modelled as a category, which no bound, whole or calendar can then hold."""
+        others = [x for x in [*self.kept, *given] if isinstance(x, Limit | Shares | Scheduled)]
+        taken = {name for rule in others for name in rule.columns}
+        for column in modelled if len(self.raw.bounds) > 2 else ():
+            if (
+                column.kind in (*NUMBERS, *LABELS)
+                and not column.static
+                and column.name not in taken
+            ):
+                self._keep(find_state_rules(self.ordinary, column, self.crowd))
+
     def _find_limits(self, modelled: list[Column]) -> None:
         rows, crowd, dated = self.ordinary, self.crowd, self.raw.time_grid.dated
-        adjusted = {
-            n
-            for r in self.kept
-            if isinstance(r, Adjustment) and not isinstance(r, Daily)
-            for n in r.columns
-        }
-        if len(rows.bounds) > 2:
-            for column in modelled:
-                if (
-                    not column.static
-                    and column.name not in adjusted
-                    and (column.labels or column.kind in NUMBERS)
-                ):
-                    self._keep(find_state_rules(rows, column, crowd))
-        states = {rule.column for rule in self.kept if isinstance(rule, NoReturn | Final)}
-        modelled = [c for c in modelled if c.name not in states and not c.origin]
         if self.has_time:
             times = [c for c in modelled if c.kind in (("date",) if dated else NUMBERS)]
             self._keep(find_own_limits(rows, [c for c in times if c.static], self.time_name))

@@ -12,10 +12,15 @@ from fetsgan_jax.schema.rules.evidence import probe, stays_above_zero
 from fetsgan_jax.schema.thresholds import (
     BINDING_SHARE,
     CLOSE_TRACKING,
+    FAR_FROM_TOP,
+    FOLLOWS_TIME,
     MAX_EXCEPTION_SHARE,
     MIN_EVIDENCE,
     MIN_RECURRENCES,
     NAMED_BINDING_SHARE,
+    NEAR_TOP,
+    NEARLY_MET,
+    RESTING_SHARE,
     STRAY_SHARE,
 )
 
@@ -68,11 +73,13 @@ def _presses_on(margins: np.ndarray, crowd: Crowd) -> bool:
     resting, inside = margins == 0, margins[margins > 0]
     if resting.sum() >= MIN_RECURRENCES * max(int(np.sum(margins < 0)), 1) and crowd.holds(resting):
         # The largest of some counts may happen to be 10. It is then rarer than the next one down.
-        on_top, next_down = resting.sum(), np.sum(inside == inside.min(initial=np.inf))
-        return bool(2 * on_top >= next_down or inside.min() >= 0.25)
-    near = (margins >= 0) & (margins < 0.02)
+        on_top, next_down = resting.sum(), np.sum(inside == inside.min(initial=np.inf)).item()
+        return bool(
+            on_top >= max(next_down / 2, MIN_EVIDENCE) or inside.min(initial=1) >= FAR_FROM_TOP
+        )
+    near = (margins >= 0) & (margins < NEAR_TOP)
     # A price may linger below 100 by chance. A fraction comes up to 1 from afar, again and again.
-    visits = np.count_nonzero(np.diff(near[near | (margins > 0.2)])) / 2
+    visits = np.count_nonzero(np.diff(near[near | (margins > FAR_FROM_TOP)])) / 2
     return bool(visits >= MIN_EVIDENCE and crowd.holds(near) and not (margins < 0).any())
 
 
@@ -111,7 +118,7 @@ def _binds(low: np.ndarray, high: np.ndarray, named: bool) -> bool:
     by_chance = np.mean(np.searchsorted(np.sort(high), low)) / len(low)
     if by_chance * len(low) < (1 if named else 3):
         return False
-    if any(np.unique(x, return_counts=True)[1].max() > 0.2 * len(x) for x in (low, high)):
+    if any(np.unique(x, return_counts=True)[1].max() > RESTING_SHARE * len(x) for x in (low, high)):
         # Counts must meet above their floor.
         meetings = np.sum((margins == 0) & (low > low.min()))
         return bool(meetings >= MIN_RECURRENCES and by_chance * len(low) >= 3 * MIN_EVIDENCE)
@@ -124,7 +131,7 @@ def _keeps_nearing_zero(margins: np.ndarray, named: bool) -> bool:
     margins = margins[margins >= 0]
     edge, low, middle, high = np.quantile(margins, [0.02, 0.2, 0.5, 0.8])
     swings = np.count_nonzero(np.diff(margins[(margins <= low) | (margins >= high)] > low))
-    near = named or edge <= 0.15 * middle
+    near = named or edge <= NEARLY_MET * middle
     return bool(near and swings >= min(2 * MIN_EVIDENCE, len(margins) / 10))
 
 
@@ -138,7 +145,7 @@ def find_time_order(rows: Rows, column: Column, time: str) -> list[Limit]:
     if len(known) < MIN_EVIDENCE:
         return []
     if column.kind != "date":
-        moves_with_time = known.std() < 0.5 * rows.timestamps[~np.isnan(distances)].std()
+        moves_with_time = known.std() < FOLLOWS_TIME * rows.timestamps[~np.isnan(distances)].std()
         if (
             not moves_with_time
             or np.abs(known).min() > known.std()

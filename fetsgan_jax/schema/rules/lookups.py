@@ -12,8 +12,10 @@ from fetsgan_jax.schema.rules.evidence import agrees, episodes
 from fetsgan_jax.schema.rules.formulas import Lookup
 from fetsgan_jax.schema.thresholds import (
     MAX_BANDS,
+    MAX_EXCEPTION_SHARE,
     MAX_LOOKUP_KEYS,
     MAX_LOOKUP_VALUES,
+    MIN_EPISODES,
     MIN_RECURRENCES,
     PROBE_ROWS,
 )
@@ -36,7 +38,7 @@ def lookup(rows: Rows, column: str, source: str, returns: int) -> Lookup | None:
     usual[pairs[by_count] // len(levels)] = levels[pairs[by_count] % len(levels)]  # the last stays
     begins = np.r_[True, np.diff(usual) != 0]
     by_label = len(keys) <= MAX_LOOKUP_KEYS and episodes(x[known]) >= returns * len(keys)
-    by_band = begins.sum() <= MAX_BANDS and episodes(y) >= 5 * begins.sum()
+    by_band = begins.sum() <= MAX_BANDS and episodes(y) >= MIN_EPISODES * begins.sum()
     found = Lookup(column, source, keys[begins].tolist(), usual[begins].tolist())
     edges = np.r_[False, begins[1:]] | np.r_[begins[1:], False]
     missed = usual[key_of] != y[known]
@@ -85,7 +87,9 @@ def find_lookups(
         changes = (np.abs(np.diff(table[targets][:, order])) > 0).sum(1)
         steps = levels[source] if levels[source] <= MAX_LOOKUP_KEYS else MAX_BANDS
         candidates += [
-            (t, source) for t in targets[changes <= steps + 0.04 * len(order)] if t != source
+            (t, source)
+            for t in targets[changes <= steps + 2 * MAX_EXCEPTION_SHARE * len(order)]
+            if t != source
         ]
     found: dict[str, Lookup] = {}
     sample = Rows.loose({column.name: x for column, x in zip(columns, table, strict=True)})

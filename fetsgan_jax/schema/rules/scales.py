@@ -19,6 +19,7 @@ from fetsgan_jax.schema.thresholds import (
     MIN_EVIDENCE,
     PROBE_ROWS,
     SCALE_SEPARATION,
+    TOUCHING_BANDS,
 )
 
 
@@ -137,7 +138,7 @@ def _separation(values: np.ndarray, codes: np.ndarray) -> float:
     if len(ranges) < 2 or len(values) < MIN_EVIDENCE * len(ranges) or not np.ptp(values):
         return 0.0
     widths, gaps = ranges[:, 1] - ranges[:, 0], ranges[1:, 0] - ranges[:-1, 1]
-    touching = (gaps >= 0) & (gaps <= 0.25 * np.maximum(widths[1:], widths[:-1]))
+    touching = (gaps >= 0) & (gaps <= TOUCHING_BANDS * np.maximum(widths[1:], widths[:-1]))
     if touching.all() or not widths.any():
         return 0.0
     compressed = np.arcsinh(values / np.quantile(np.abs(values[values != 0]), 0.05))
