@@ -1,18 +1,28 @@
 """The `fetsgan` command."""
 
 import argparse
+import sys
 import time
 
-from fetsgan_jax.cli.arguments import parser
+from fetsgan_jax.cli.arguments import FLAGGED, parser
 from fetsgan_jax.errors import exit_status
+from fetsgan_jax.evaluation.flags import CheckFailed
 
 
 def main(argv: list[str] | None = None) -> int:
+    """Runs the command line `argv`, by default the process's, and gives its exit status."""
     arguments = parser().parse_args(argv, argparse.Namespace(began=time.monotonic(), action=""))
+    status = 0
 
     def run() -> None:
+        nonlocal status
         from fetsgan_jax.cli import commands
 
-        getattr(commands, "_".join(filter(None, [arguments.command, arguments.action])))(arguments)
+        name = "_".join(filter(None, [arguments.command, arguments.action]))
+        try:
+            getattr(commands, name)(arguments)
+        except CheckFailed as failure:
+            print(failure, file=sys.stderr)
+            status = FLAGGED
 
-    return exit_status(run)
+    return exit_status(run) or status

@@ -6,6 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from fetsgan_jax.evaluation.flags import FLAGS
+
+FLAGGED = 3  # an exit status; 1 is an error, and 2 a wrong command line
 DATA = "CSV or TSV (gzipped too), Parquet, Excel, .npy, .json or UCR .ts"
 SERIES = "a table, a UCR .ts file, or a folder or archive of packet traces"
 
@@ -108,6 +111,11 @@ def parser() -> argparse.ArgumentParser:
     add("--show-real", action="store_true", help="draw real series in the report")
     add("--published", action="store_true", help="add the scores that papers report (slow)")
     add("--json", action="store_true")
+    add(
+        "--fail-on",
+        metavar="FLAG,...",
+        help=f"exit with {FLAGGED} if one of these is raised: any, {', '.join(FLAGS)}",
+    )
     add("--force", action="store_true", help="replace a report that is there")
 
     about = "give one-channel series more channels, like others of their class"

@@ -11,6 +11,7 @@ from typing import Any
 import fetsgan_jax
 from fetsgan_jax.config import user_config
 from fetsgan_jax.errors import InputError
+from fetsgan_jax.evaluation.flags import named_flags
 from fetsgan_jax.io import writing
 from fetsgan_jax.io.files import check_replaceable
 from fetsgan_jax.io.options import Options
@@ -123,6 +124,7 @@ def sample(given: Namespace) -> None:
 
 
 def evaluate(given: Namespace) -> None:
+    fail_on = () if given.fail_on is None else named_flags(given.fail_on)
     if given.out:
         check_replaceable(given.out, given.force, [given.real, given.synthetic, given.holdout])
     options = vars(Options.within(vars(given)))
@@ -135,3 +137,4 @@ def evaluate(given: Namespace) -> None:
         _say(f"Wrote {given.out}.")
     elif not given.json:
         _say("--out report.html writes every score, with pictures.")
+    found.fail_on(fail_on)

@@ -1,1 +1,1 @@
-"""Evaluators on arrays; then the verdict, plots and the report."""
+"""Judges synthetic data against real data. `assessment.CHECKS` lists every check."""

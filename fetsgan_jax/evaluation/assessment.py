@@ -1,108 +1,185 @@
-"""Scores synthetic rows against real ones."""
+"""Runs the checks on a real and a synthetic table."""
 
 import dataclasses
+from collections.abc import Iterable, Mapping
 
-import numpy as np
 import pandas as pd
 
-from fetsgan_jax.errors import InputError
-from fetsgan_jax.evaluation import copies, learned, verdict
-from fetsgan_jax.evaluation.fidelity import fidelity_scores
-from fetsgan_jax.evaluation.samples import GAP, MAX_COLUMNS, MAX_ROWS, Sample, Scale
-from fetsgan_jax.evaluation.structure import structure_scores
+from fetsgan_jax.evaluation import copies, entity_copies, learned
+from fetsgan_jax.evaluation.checks import (
+    cycles,
+    dependence,
+    extremes,
+    horizon,
+    identifiers,
+    lives,
+    movement,
+    replay,
+    rules,
+    states,
+    values,
+)
+from fetsgan_jax.evaluation.pairs import MAX_COLUMNS, Identifier, Pair, prepare
+from fetsgan_jax.evaluation.scores import NotJudged, Score
+from fetsgan_jax.evaluation.verdict import Check, Verdict
+from fetsgan_jax.evaluation.wording import listed
+from fetsgan_jax.schema.privacy import CROWD
 from fetsgan_jax.schema.rows import Rows
 from fetsgan_jax.schema.schema import Schema
-from fetsgan_jax.schema.segments import within
 
-FEWEST_WINDOWS, COLUMNS_DRAWN = 6, 12
+# Within a flag, the check whose finding says most comes first.
+COPY_CHECKS = [
+    identifiers.copied_identifiers,
+    entity_copies.copied_entities,
+    entity_copies.copied_static,
+    copies.copied_rows,
+    copies.copied_windows,
+    copies.copied_pieces,
+    copies.copied_columns,
+    entity_copies.membership,
+    replay.replayed_calendar,
+]
+QUALITY_CHECKS = [
+    copies.repetition,
+    values.scale,
+    values.marginals,
+    values.labels,
+    values.missing,
+    values.rare_values,
+    rules.rules,
+    movement.autocorrelation,
+    movement.changes,
+    movement.volatility,
+    movement.spectrum,
+    states.label_changes,
+    movement.tails,
+    extremes.runaways,
+    extremes.stalls,
+    horizon.drift,
+    horizon.outcomes,
+    extremes.peaks,
+    cycles.seasons,
+    horizon.variation,
+    extremes.spells,
+    horizon.long_memory,
+    cycles.opening_hours,
+    cycles.calendar,
+    cycles.quiet_hours,
+    cycles.fixed_dates,
+    dependence.co_movement,
+    dependence.cross_correlation,
+    dependence.joint_extremes,
+    lives.end_date,
+    states.final_states,
+    lives.lengths,
+    lives.visit_gaps,
+    states.transitions,
+    states.rare_states,
+    lives.static,
+    lives.starts,
+    lives.endings,
+]
+LEARNED_CHECKS = [learned.coverage, learned.discriminator, learned.forecast]
+CHECKS = [*COPY_CHECKS, *QUALITY_CHECKS, *LEARNED_CHECKS]
+
+NO_GUARANTEE = "The checks for copies are evidence, not a privacy guarantee."
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Evaluation(verdict.Verdict):
-    scale: Scale
-    real: Sample
-    synthetic: Sample
-    closest: tuple[int, int]  # first rows of the most alike synthetic and real windows
-    had_holdout: bool
+class Evaluation(Verdict):
+    """The verdict on a synthetic table. It holds both tables, to draw its page from."""
+
+    pair: Pair
+
+    @property
+    def had_holdout(self) -> bool:
+        return self.pair.unseen is not None
 
     def _render(self, show_real: bool, losses: pd.DataFrame | None) -> str:
-        from fetsgan_jax.evaluation import plots, report
+        from fetsgan_jax.evaluation import report
 
-        sides = self.scale, self.real, self.synthetic
-        pictures = plots.columns(*sides, show_real, COLUMNS_DRAWN)
-        return report.page(
-            "series.html",
-            self,
-            losses,
-            columns=list(zip(self.scale.names, pictures, strict=False)),
-            window_map=plots.window_map(*sides),
-            closest=show_real and plots.closest_pair(*sides, self.closest),
-        )
+        return report.series_page(self, show_real, losses)
 
 
 def assess(
-    schema: Schema, real: Rows, synthetic: Rows, unseen: Rows | None = None, *, quick: bool = False
+    schema: Schema,
+    real: Rows,
+    synthetic: Rows,
+    unseen: Rows | None = None,
+    *,
+    quick: bool = False,
+    fitting: bool | None = None,
+    identifiers: Mapping[str, Identifier] | None = None,
 ) -> Evaluation:
-    """`unseen` is real data that the generator never saw. `quick` skips the slowest checks."""
-    scale = Scale.fit(schema, real, synthetic)
-    a, b = _sample(scale, real, "real"), _sample(scale, synthetic, "synthetic")
-    held = None if unseen is None else _sample(scale, unseen, "held-out")
-    near, closest = copies.copy_scores(scale, a, b, held)
-    tables = ([rows[n] for n in scale.names if n != GAP] for rows in (real, synthetic))
-    scores = {"copied_rows": copies.exact_copies(*tables), **near}
-    scores["repetition"] = copies.repetition(scale, a, b)
-    scores |= fidelity_scores(scale, a, b) | structure_scores(
-        schema, scale, (real, a), (synthetic, b)
-    )
-    scores["forecast"] = learned.forecast_score(scale, a, b, held)
-    if not quick:
-        if coverage := learned.coverage_score(scale, a, b):
-            scores["coverage"] = coverage
-        if min(a.groups.max(), b.groups.max()) + 1 >= 2 * learned.FOLDS:
-            scores["discriminator"] = learned.discriminator_score(scale, a, b)
+    """Judges synthetic rows against real ones.
 
-    notes = [verdict.NO_GUARANTEE]
-    if unseen is None:
-        notes.append(
-            "There was no real data that the generator did not see (--holdout), so each real "
-            "window stood in for it against the others."
-        )
-    if not quick and not {"coverage", "discriminator"} <= set(scores):
-        notes.append(
-            "There are too few rows for some checks, and the others can show only gross faults."
-        )
-    if len(a.picks) < len(real.timestamps) or len(b.picks) < len(synthetic.timestamps):
-        notes.append(f"Exact copies were sought in all rows; other checks took about {MAX_ROWS:,}.")
-    if len(scale.names) >= MAX_COLUMNS:
-        notes.append(
-            f"At most {MAX_COLUMNS} columns of numbers are compared; choose them with --columns."
-        )
-    if absent := [name for name in real.values if name not in synthetic.values]:
-        notes.append(f"Not compared, as the synthetic data lacks them: {', '.join(absent)}.")
-    if scale.wanders.any():
-        names = ", ".join(np.array(scale.names)[scale.wanders])
-        notes.append(f"Judged by their changes, as their levels wander: {names}.")
-    ordered = {name: scores[name] for name in verdict.MEANINGS if name in scores}
-    return Evaluation(ordered, notes, scale, a, b, closest, unseen is not None)
+    Args:
+        schema: of the real table.
+        real: the rows that the generator was trained on.
+        synthetic: any number of series, of any length.
+        unseen: real rows that the generator never saw.
+        quick: whether to skip the checks that train something.
+        fitting: whether the advice is for a model that `fit` just trained. By default, `quick`.
+        identifiers: the cells of withheld columns, by name.
+    """
+    fitting = quick if fitting is None else fitting
+    pair = prepare(schema, real, synthetic, unseen)
+    pair = dataclasses.replace(pair, identifiers=identifiers or {}, fitting=fitting)
+    scores, unjudged = _run(pair, COPY_CHECKS)
+    others = QUALITY_CHECKS if quick else QUALITY_CHECKS + LEARNED_CHECKS
+    if pair.crowd and len(pair.synthetic.lengths) < CROWD and _any_failed(scores):
+        reason = "the figures of so few copied series would be those of real ones"
+        unjudged |= {check.name: reason for check in others}
+    else:
+        more_scores, more_unjudged = _run(pair, others)
+        scores, unjudged = scores | more_scores, unjudged | more_unjudged
+    meanings = {check.name: check.meaning for check in CHECKS}
+    return Evaluation(scores, meanings, _notes(pair), pair, unjudged=unjudged, fitting=fitting)
 
 
 def copies_found(schema: Schema, real: Rows, synthetic: Rows, unseen: Rows | None = None) -> bool:
     """Whether `assess` would raise the flag `copied`. It runs no other check."""
-    scale = Scale.fit(schema, real, synthetic)
-    a, b = _sample(scale, real, "real"), _sample(scale, synthetic, "synthetic")
-    held = None if unseen is None else _sample(scale, unseen, "held-out")
-    tables = ([rows[n] for n in scale.names if n != GAP] for rows in (real, synthetic))
-    scores = [copies.exact_copies(*tables), *copies.copy_scores(scale, a, b, held)[0].values()]
-    return any(score.failed for score in scores)
+    pair = prepare(schema, real, synthetic, unseen)
+    return any(_any_failed(_run(pair, [check])[0]) for check in COPY_CHECKS)
 
 
-def _sample(scale: Scale, rows: Rows, name: str) -> Sample:
-    sample = scale.sample(rows, rows.time_grid.find_cuts(rows.timestamps, within(rows.bounds)))
-    if len(sample.starts(scale.window, apart=True)) < (
-        fewest := FEWEST_WINDOWS if name == "real" else 1
-    ):
-        raise InputError(
-            f"The {name} data has too few rows without a gap to judge by: it needs "
-            f"{fewest} stretches of {scale.window}. Give more."
+def _any_failed(scores: dict[str, Score]) -> bool:
+    return any(score.failed for score in scores.values())
+
+
+def _run(pair: Pair, checks: Iterable[Check]) -> tuple[dict[str, Score], dict[str, str]]:
+    """The scores, and the reasons why other checks that apply gave none."""
+    scores, unjudged = {}, {}
+    for check in checks:
+        try:
+            if (score := check.run(pair)) is not None:
+                scores[check.name] = score
+        except NotJudged as reason:
+            unjudged[check.name] = str(reason)
+    return scores, unjudged
+
+
+def _notes(pair: Pair) -> list[str]:
+    notes, (real, synthetic) = [NO_GUARANTEE], pair.tables
+    if pair.unseen is None:
+        notes.append(
+            "There was no real data that the generator did not see (--holdout), so each real "
+            "window stood in for it against the others."
         )
-    return sample
+    if len(pair.real) < len(real.timestamps) or len(pair.synthetic) < len(synthetic.timestamps):
+        notes.append(
+            f"Exact copies, stalls and runaway paths were sought in all rows. Most other checks "
+            f"took {len(pair.real):,} real and {len(pair.synthetic):,} synthetic rows."
+        )
+    if len(pair.columns(static=False)) >= MAX_COLUMNS:
+        notes.append(f"At most {MAX_COLUMNS} columns are compared; choose them with --columns.")
+    if absent := [name for name in real.values if name not in synthetic.values]:
+        notes.append(f"Not compared, as the synthetic data lacks them: {listed(absent, 12)}.")
+    if wandering := [variable.name for variable in pair.variables if variable.wanders]:
+        notes.append(f"Judged by their changes, as their levels wander: {listed(wandering, 12)}.")
+    if pair.synthetic.groups.one_season:
+        notes.append(
+            "The synthetic data covers only a short stretch of the calendar, so it may "
+            "differ from the real data as much as one such stretch of it does."
+        )
+    return notes

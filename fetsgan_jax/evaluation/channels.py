@@ -12,11 +12,32 @@ import pandas as pd
 from fetsgan_jax.data.instances import Instances
 from fetsgan_jax.data.stacks import Stacks
 from fetsgan_jax.evaluation.classifier import classify
-from fetsgan_jax.evaluation.scores import Score, from_repeats
-from fetsgan_jax.evaluation.verdict import Verdict
+from fetsgan_jax.evaluation.scores import Score, from_repeats, with_figure
+from fetsgan_jax.evaluation.verdict import Meaning, Verdict
+from fetsgan_jax.evaluation.wording import decimal
 from fetsgan_jax.runtime.cache import cached_jit
 
 GROUPS, JUDGED_CHANNELS = 4, 3
+MEANINGS = {
+    "partner_distance": Meaning(
+        ("diversity",),
+        "Distance from the input",
+        "distance from the input, as a share of real partners'",
+        "Channels that are too near add nothing, and those too far add noise.",
+    ),
+    "class_kept": Meaning(
+        ("class",),
+        "Class kept",
+        "share of channels that a classifier puts in their input's class",
+        "They may mislead a classifier.",
+    ),
+    "smoothness": Meaning(
+        ("texture",),
+        "Smoothness",
+        "autocorrelation of the changes",
+        "A classifier may learn their texture in place of their shape.",
+    ),
+}
 
 
 @cached_jit
@@ -94,10 +115,9 @@ class ChannelEvaluation(Verdict):
     frechet: dict[str, list[float]]  # by channel, of "synthetic" and of "real" partners
 
     def _render(self, show_real: bool, losses: pd.DataFrame | None) -> str:
-        from fetsgan_jax.evaluation import plots, report
+        from fetsgan_jax.evaluation import report
 
-        examples = plots.stacks(self.real if show_real else None, self.synthetic)
-        return report.page("channels.html", self, losses, examples=examples, show_real=show_real)
+        return report.channels_page(self, show_real, losses)
 
 
 def assess_channels(data: Instances, held: np.ndarray, stacks: np.ndarray) -> ChannelEvaluation:
@@ -119,10 +139,16 @@ def assess_channels(data: Instances, held: np.ndarray, stacks: np.ndarray) -> Ch
         "class_kept": score(ours.class_kept, real.class_kept, 0.05, falls=True),
         "smoothness": either_way(ours.change_autocorrelation, real.change_autocorrelation, 0.15),
     }
+    for name, found_score in scores.items():
+        text = (
+            f"the {MEANINGS[name].measure} is {decimal(found_score.value)}; real partners have "
+            f"{decimal(found_score.reference)}."
+        )
+        scores[name] = with_figure(found_score, "new channels", text)
     notes = [
         f"Judged on {held.sum():,} series that training never saw.",
         "Generated channels are meant to resemble training series. They are not anonymous.",
     ]
     frechet = {name: x.frechet.tolist() for name, x in found.items()}
     shown = real_stacks(data.values[held], data.classes[held], stacks.shape[2])
-    return ChannelEvaluation(scores, notes, shown, stacks, frechet)
+    return ChannelEvaluation(scores, MEANINGS, notes, shown, stacks, frechet, fitting=True)

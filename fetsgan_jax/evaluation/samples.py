@@ -1,176 +1,235 @@
-"""Real and synthetic rows on one scale, in groups that are as good as independent."""
+"""The real and the synthetic rows as the checks see them."""
 
 import dataclasses
 import functools
 from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
-from fetsgan_jax.data.warps import has_unit_root
-from fetsgan_jax.errors import InputError
-from fetsgan_jax.schema.columns import NUMBERS
+from fetsgan_jax.evaluation import wording
+from fetsgan_jax.evaluation.disclosure import Distribution
+from fetsgan_jax.evaluation.estimates import Groups
+from fetsgan_jax.schema.columns import Column
 from fetsgan_jax.schema.rows import Rows
-from fetsgan_jax.schema.schema import Schema
-from fetsgan_jax.schema.segments import filled, owners, positions, within
+from fetsgan_jax.schema.segments import filled, owners, positions
 
-MAX_ROWS, MAX_COLUMNS, MAX_WINDOWS = 60_000, 40, 3000
-GROUPS, FEWEST_ENTITIES = 16, 8
-USUAL_WINDOW, LONGEST_WINDOW = 24, 128
-GAP = "gap between rows"
+MAX_ROWS = 60_000  # of each side, for the checks that need no whole series
+ENTITY_SETS = 32
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 @dataclasses.dataclass(frozen=True)
-class Sample:
-    """One side of a comparison. Its entities, or long stretches of time, make its groups."""
+class Variable:
+    """A column of numbers that changes over time. Its figures are those of the real rows."""
 
-    values: np.ndarray  # [rows, columns], in the real columns' spreads; NaN where missing
-    bounds: np.ndarray  # of unbroken runs, each within one group
-    groups: np.ndarray  # [rows], from 0
-    picks: np.ndarray  # [rows], which of the table's rows these are
-    beginnings: np.ndarray  # the rows that begin an entity
-    window: int
+    column: Column = dataclasses.field(compare=False)
+    name: str
+    wanders: bool  # whether its level is an accident of history, so that its changes are judged
+    log: bool  # whether it moves by ratios, as a price does
+    total: bool  # whether it never falls
+    centre: float  # of its level, which is its logarithm where it has one
+    spread: float
+    step: float  # the standard deviation of its changes
 
-    @functools.cached_property
-    def complete(self) -> np.ndarray:
-        return np.stack([filled(x, self.bounds) for x in self.values.T], 1).astype(np.float32)
+    @property
+    def unit(self) -> str:
+        return self.column.unit
 
-    @functools.cached_property
-    def changes(self) -> np.ndarray:
-        """[rows, columns] since the row before; rounded, so that a tie is one on any scale."""
-        steps = np.where(within(self.bounds)[:, None], np.diff(self.values, axis=0), np.nan)
-        return np.vstack([np.full_like(self.values[:1], np.nan), steps]).round(9)
+    @property
+    def signal_spread(self) -> float:
+        return self.step if self.wanders else self.spread
 
-    def starts(self, steps: int, *, apart: bool = False, most: int = MAX_ROWS) -> np.ndarray:
-        """First rows of windows, spread over the sample. Those that lie `apart` do not overlap."""
-        position, lengths = positions(self.bounds), np.diff(self.bounds)[owners(self.bounds)]
-        found = np.flatnonzero(
-            (position + steps <= lengths) & (position % (steps if apart else 1) == 0)
-        )
-        return (
-            found[np.unique(np.linspace(0, len(found) - 1, most).astype(int))]
-            if len(found)
-            else found
-        )
+    @property
+    def signal_name(self) -> str:
+        return f"the change in {self.name}" if self.wanders else self.name
 
-    def windows(self, starts: np.ndarray, steps: int | None = None) -> np.ndarray:
-        return self.complete[starts[:, None] + np.arange(steps or self.window)]
+    def level(self, values: np.ndarray) -> np.ndarray:
+        """The column's values on the scale on which it is judged.
 
-
-@dataclasses.dataclass(frozen=True)
-class Scale:
-    """Measured on the real rows, so that no score depends on a column's unit."""
-
-    names: list[str]
-    log: np.ndarray  # [columns] each
-    wanders: np.ndarray  # whether its level is an accident of history, so that its changes count
-    centre: np.ndarray
-    spread: np.ndarray
-    window: int
-
-    @classmethod
-    def fit(cls, schema: Schema, real: Rows, synthetic: Rows) -> "Scale":
-        columns = [c for c in schema.modelled(static=False) if c.name in synthetic.values]
-        names = [c.name for c in columns if c.kind in NUMBERS] or [c.name for c in columns]
-        if not names:
-            raise InputError(
-                "No column is left to compare. See `fetsgan inspect` of the real data."
-            )
-        names = [
-            names[i] for i in np.unique(np.linspace(0, len(names) - 1, MAX_COLUMNS).astype(int))
-        ]
-        names += [GAP] * bool(
-            schema.time_grid.irregular and set(schema.time) <= set(synthetic.values)
-        )
-        head, by_entity = real.head(4 * MAX_ROWS), len(real.bounds) > FEWEST_ENTITIES
-        follows, table = within(head.bounds), [filled(_column(head, n), head.bounds) for n in names]
-        wanders = np.array([not by_entity and _wanders(x, follows) for x in table])
-        other = synthetic.head(4 * MAX_ROWS)
-        log = np.array(
-            [w and _moves_by_ratios(n, head, other) for n, w in zip(names, wanders, strict=True)]
-        )
-        table = [np.log(x) if logged else x for x, logged in zip(table, log, strict=True)]
-        lengths = [
-            np.quantile(np.diff(rows.bounds), 0.25 if by_entity else 0.5)
-            for rows in (real, synthetic)
-        ]
-        window = min(
-            *lengths, LONGEST_WINDOW if by_entity else min(USUAL_WINDOW, len(real.timestamps) // 12)
-        )
-        window = max(
-            window, min(8, *(np.median(np.diff(rows.bounds)) for rows in (real, synthetic)))
-        )
-        if window < 3:
-            raise InputError(
-                "Most series have under 3 rows, which is too few to judge how they move."
-            )
-        spread = np.std(table, 1)
-        return cls(
-            names, log, wanders, np.median(table, 1), np.where(spread > 0, spread, 1), int(window)
-        )
-
-    def sample(self, rows: Rows, cuts: np.ndarray) -> Sample:
-        """`cuts` are rows that follow a gap. Of a large table, evenly spread parts are taken."""
-        count, total, owner = len(rows.bounds) - 1, len(rows.timestamps), owners(rows.bounds)
-        share, row = min(MAX_ROWS / total, 1), np.arange(total)
-        if count * share >= FEWEST_ENTITIES:
-            picks = np.flatnonzero(owner * share // 1 != (owner - 1) * share // 1)
-            groups = np.unique(owner[picks], return_inverse=True)[1] % (2 * GROUPS)
-        else:
-            blocks = int(np.clip(total // (3 * self.window), 1, GROUPS))
-            picks = np.flatnonzero(row * blocks / total % 1 < share)
-            groups = picks * blocks // total
-        runs = np.cumsum(np.isin(row, np.r_[rows.bounds, cuts]))[picks]
-        breaks = np.flatnonzero((np.diff(runs) != 0) | (np.diff(groups) != 0)) + 1
-        table = np.stack([_column(rows, name)[picks] for name in self.names], 1)
+        A special value, which may be a code for missing, is NaN here. Its rate is judged apart.
+        """
+        values = self.column.ordinary(values).clip(-1e100, 1e100)  # so that squares do not overflow
         # A value below zero, where no real one is, lies far below them all.
-        table = np.where(
-            self.log,
-            np.log(np.where(self.log, np.maximum(table, 1e-6 * np.exp(self.centre * self.log)), 1)),
-            table,
-        )
-        values = ((table - self.centre) / self.spread).clip(-1e6, 1e6).round(9)
-        beginnings = np.flatnonzero(np.isin(picks, rows.bounds))
-        return Sample(values, np.r_[0, breaks, len(picks)], groups, picks, beginnings, self.window)
+        return np.log(np.maximum(values, 1e-9 * np.exp(self.centre))) if self.log else values
 
-    def to_units(self, values: np.ndarray, column: int) -> np.ndarray:
-        values = values * self.spread[column] + self.centre[column]
-        return np.exp(values) if self.log[column] else values
+    def value_text(self, value: float) -> str:
+        resolution = np.inf if self.log else self.spread / 10
+        return f"{wording.number(value + self.column.origin, resolution)} {self.unit}".strip()
 
-    def signal(self, sample: Sample) -> np.ndarray:
-        """[rows, columns]: what should have a distribution of its own."""
-        return np.where(self.wanders, sample.changes, sample.values)
+    def size_text(self, size: float) -> str:
+        """A distance between two levels."""
+        return wording.percent(size) if self.log else f"{wording.number(size)} {self.unit}".strip()
 
+    def change_text(self, change: float) -> str:
+        if self.log:
+            return wording.growth(change)
+        return ("+" if change > 0 else "") + self.size_text(change)
 
-def _wanders(values: np.ndarray, follows: np.ndarray) -> bool:
-    """On any of the scales, as a price's changing volatility can fool the test on one."""
-    scales = [values, ranks(values)[:, 0], *([np.log(values)] if values.min() > 0 else [])]
-    return bool(np.ptp(values) > 0 and any(has_unit_root(x, follows) for x in scales))
+    def signal_text(self, value: float) -> str:
+        return self.change_text(value) if self.wanders else self.value_text(value)
 
 
-def _moves_by_ratios(name: str, real: Rows, synthetic: Rows) -> bool:
-    """Two paths of a price may lie at levels where only their relative changes are alike."""
-    sides = [(_column(rows, name), within(rows.bounds)) for rows in (real, synthetic)]
-    if np.nanmin(sides[0][0]) <= 0 or np.mean(sides[1][0] <= 0) > 0.01:
-        return False
+def remembered(method: Method) -> Method:
+    """Keeps a method's results in its object's `cache`, so that they are freed with it."""
 
-    def mismatch(warp: Callable[[np.ndarray], np.ndarray]) -> float:
-        a, b = (
-            np.nansum(np.abs(np.diff(warp(x))[inside])) / inside.sum() + 1e-300
-            for x, inside in sides
-        )
-        return abs(np.log(a / b))
+    @functools.wraps(method)
+    def call(self: Any, *arguments: Any) -> Any:
+        key = method.__qualname__, *arguments
+        if key not in self.cache:
+            self.cache[key] = method(self, *arguments)
+        return self.cache[key]
 
-    return bool(mismatch(lambda x: np.log(x.clip(1e-300))) < mismatch(lambda x: x) + 0.1)
+    return call  # type: ignore[return-value]
 
 
-def _column(rows: Rows, name: str) -> np.ndarray:
-    if name in rows.values:
-        return rows[name]
-    return rows.timestamps - rows.previous("@time")
+@dataclasses.dataclass(frozen=True, eq=False)
+class Sample:
+    """One side of a comparison. Its methods give arrays of [rows], with NaN for what is unknown."""
+
+    rows: Rows
+    runs: np.ndarray  # the bounds of the stretches that no gap breaks
+    groups: Groups  # of its rows
+    cache: dict = dataclasses.field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.rows.timestamps)
+
+    @functools.cached_property
+    def lengths(self) -> np.ndarray:
+        """[entities]."""
+        return np.diff(self.rows.bounds)
+
+    @functools.cached_property
+    def entity(self) -> np.ndarray:
+        return owners(self.rows.bounds)
+
+    @functools.cached_property
+    def entity_groups(self) -> Groups:
+        """For items that are whole entities."""
+        sets = min(len(self.lengths), ENTITY_SETS)
+        return Groups(np.arange(len(self.lengths)) % sets, (sets, 1), self.groups.crowd)
+
+    @functools.cached_property
+    def position(self) -> np.ndarray:
+        """How many rows of its run lie before each row."""
+        return positions(self.runs)
+
+    @functools.cached_property
+    def remaining(self) -> np.ndarray:
+        """How many rows of its run lie from each row on, itself included."""
+        return np.repeat(self.runs[1:], np.diff(self.runs)) - np.arange(len(self))
+
+    @functools.cached_property
+    def usual_run(self) -> int:
+        """The length of the run that the middle row lies in, when runs are sorted by length."""
+        return int(np.median(self.position + self.remaining))
+
+    @functools.cached_property
+    def independent_rows(self) -> float:
+        """Entities that move together count once for each time, as do repeats of one calendar."""
+        if min(self.groups.shape) > 1:
+            return len(np.unique(self.rows.timestamps))
+        return len(self) / self.groups.repeats
+
+    @functools.cached_property
+    def local_time(self) -> np.ndarray:
+        return self.rows.time_grid.local(self.rows.timestamps)
+
+    @remembered
+    def level(self, variable: Variable) -> np.ndarray:
+        return variable.level(self.rows[variable.name])
+
+    @remembered
+    def change(self, variable: Variable) -> np.ndarray:
+        """Since the row before; rounded, so that equal steps are equal on any level."""
+        steps = np.where(self.position > 0, np.diff(self.level(variable), prepend=0), np.nan)
+        grain = 10.0 ** np.floor(np.log10(variable.step) - 6)
+        return np.rint(steps / grain) * grain
+
+    def change_size(self, variable: Variable) -> np.ndarray:
+        return np.abs(self.change(variable))
+
+    def signal(self, variable: Variable) -> np.ndarray:
+        """What should have a distribution of its own: the level, or its change if that wanders."""
+        return self.change(variable) if variable.wanders else self.level(variable)
+
+    @remembered
+    def ranks(self, view: "View", variable: Variable) -> np.ndarray:
+        return ranks(view(self, variable))
+
+    @remembered
+    def distribution(self, view: "View", variable: Variable) -> Distribution:
+        return self.distribution_of(view(self, variable))
+
+    def distribution_of(
+        self, values: np.ndarray, rows: np.ndarray | slice = slice(None)
+    ) -> Distribution:
+        """Of `values` that belong to these `rows`."""
+        return Distribution(values, self.entity[rows] if self.groups.crowd else None)
+
+    @remembered
+    def trimmed(self, view: "View", variable: Variable) -> np.ndarray:
+        """With values far outside the rest drawn in, so that no one entity or spike sets a mean."""
+        return view(self, variable).clip(*self.distribution(view, variable).fences)
+
+    @remembered
+    def path(self, variable: Variable) -> np.ndarray:
+        """The level less a constant, with its holes filled and no one entity far from the rest."""
+        level = self.filled(variable) * variable.spread
+        if not variable.wanders:
+            low, high = self.distribution(Sample.level, variable).fences
+            return level.clip(low - variable.centre, high - variable.centre)
+        if not self.groups.crowd:
+            return level
+        steps = np.diff(level, prepend=0).clip(*self.distribution(Sample.change, variable).fences)
+        return np.cumsum(np.where(self.position > 0, steps, 0))
+
+    @remembered
+    def filled(self, variable: Variable) -> np.ndarray:
+        """The level in real spreads from the real centre, with its holes filled."""
+        level = (self.level(variable) - variable.centre) / variable.spread
+        return filled(level.clip(-1e6, 1e6), self.runs)
+
+    def starts(self, steps: int, *, stride: int = 1, most: int | None = None) -> np.ndarray:
+        """The first rows of windows of `steps` rows; at `most` so many, from all over."""
+        found = np.flatnonzero(self.remaining >= steps)
+        if stride > 1:
+            found = found[self.position[found] % stride == 0]
+        return found if most is None else found[spread_out(len(found), most)]
+
+
+View = Callable[[Sample, Variable], np.ndarray]  # such as `Sample.level`
+
+
+def spread_out(count: int, most: int) -> np.ndarray:
+    """At `most` so many evenly spaced indexes below `count`."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def ranks(values: np.ndarray) -> np.ndarray:
-    """Each column's own ranks, standardised, so that neither scale nor outliers count."""
-    found = pd.DataFrame(values).rank()
-    return ((found - found.mean()) / found.std().clip(lower=1e-9)).to_numpy()
+    """Ranks of [items], ties sharing their mean, with mean 0 and variance 1. NaN stays NaN."""
+    known, found = ~np.isnan(values), np.full(len(values), np.nan)
+    if known.any():
+        _, codes, counts = np.unique(values[known], return_inverse=True, return_counts=True)
+        middles = (np.cumsum(counts) - counts / 2)[codes] - known.sum() / 2
+        found[known] = middles / (middles.std() or 1)
+    return found
+
+
+def shared_moves(changes: np.ndarray, entity: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """[rows] whose mean is the mean correlation between entities at the same time.
+
+    Each is an entity's standardised change times the mean of the others'. NaN where it is alone.
+    """
+    known, found = ~np.isnan(changes), np.full(len(changes), np.nan)
+    x, entity = changes[known], entity[known]
+    moment = np.unique(times[known], return_inverse=True)[1]
+    counts = np.bincount(entity)[entity]
+    with np.errstate(all="ignore"):
+        x = x - np.bincount(entity, x)[entity] / counts
+        x = np.nan_to_num(x / np.sqrt(np.bincount(entity, x * x)[entity] / counts)).clip(-5, 5)
+        others = np.bincount(moment)[moment] - 1
+        products = x * (np.bincount(moment, x)[moment] - x) / others
+    found[known] = np.where(others > 0, products, np.nan)
+    return found

@@ -78,6 +78,12 @@ def test_the_readmes_commands_serve_a_quant(folder, capsys):
     capsys.readouterr()
     assert run("evaluate prices.csv prices.csv --json") == 0
     assert json.loads(capsys.readouterr().out)["flags"] == ["copied"]
+    assert run("evaluate prices.csv prices.csv --fail-on rules,horizon") == 0
+    assert run("evaluate prices.csv prices.csv --fail-on copied --out flagged.html") == 3
+    assert "flagged: copied" in capsys.readouterr().err
+    assert Path("flagged.html").exists()
+    assert run("evaluate prices.csv prices.csv --fail-on copy") == 1
+    assert "no flag 'copy'" in capsys.readouterr().err
 
 
 def test_the_wheel_works_away_from_the_checkout(folder):

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pytest
 
-from fetsgan_jax.evaluation import channels, classifier, copies, fidelity, judges, learned
+from fetsgan_jax.evaluation import channels, classifier, copies, judges, learned
 from fetsgan_jax.fitting.builtin import sines
 from fetsgan_jax.fitting.generator import GeneratorTask, prepare
 from fetsgan_jax.methods import METHODS
@@ -57,11 +57,9 @@ def test_steps_and_samplers(name):
                 judges.last_column_error,
             )
         ),
-        (learned.summaries, (WINDOWS,)),
         (learned.discriminate, (KEY, X, ROWS < 9, ROWS > 2)),
         (learned.covered, (X, X, X)),
         (learned.forecast_error, (X, X, X[:, 0], X[:, 0])),
-        (fidelity.band_shares, (WINDOWS,)),
         (copies.nearness, (X, ROWS, X, ROWS, 3)),
         (channels.frechet_distance, (X, X)),
         (partial(classifier.predict, classes=20), (KEY, WINDOWS, ROWS, WINDOWS)),

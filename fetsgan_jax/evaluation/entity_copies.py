@@ -1,0 +1,311 @@
+"""Whether any one synthetic entity is a real one, and whether the data betrays who was in it.
+
+One copy among thousands changes no share, so each entity is tested alone. By chance, the nearness
+of `copies.nearness` falls below r with a probability that is a power of r. That power is measured
+on the real entities, each against the others, and says how unlikely a far smaller nearness is.
+"""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fetsgan_jax.evaluation.copies import DO_NOT_SHARE, Corpus, row_hashes, shortened
+from fetsgan_jax.evaluation.pairs import GAP, Pair
+from fetsgan_jax.evaluation.samples import remembered, spread_out
+from fetsgan_jax.evaluation.scores import (
+    FALSE_ALARMS,
+    NotJudged,
+    Score,
+    excess,
+    with_figure,
+    worst,
+)
+from fetsgan_jax.evaluation.verdict import check
+from fetsgan_jax.evaluation.wording import listed, percent
+from fetsgan_jax.schema.privacy import CROWD
+from fetsgan_jax.schema.rows import Rows
+
+LENGTHS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64])  # first rows that are compared
+TAIL = 60  # of the real entities' nearnesses give the power
+MOST_REFERENCES, MOST_ITEMS, MOST_PAIRS = 1024, 16_384, 2**25
+FALSE_POSITIVES = 0.1
+FINE = 0.05  # a value that more entities share than this is as good as a label
+
+
+class Ranking:
+    """A real column's distribution function. On its scale no value lies far from all others."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        total = max(counts.sum(), 1)
+        self.ranks = (np.cumsum(counts) - counts / 2) / total
+        # A value that was seen once recurs as seldom as the others do (Good and Turing).
+        again = (2 * np.sum(counts == 2) + 1) / max(np.sum(counts == 1), 1)
+        self.shares = np.where(counts == 1, min(again, 1), counts) / total
+        self.blank = float(np.isnan(values).mean())
+
+    def rank(self, values: np.ndarray) -> np.ndarray:
+        """From 0 to 1, with a blank in the middle."""
+        return np.nan_to_num(np.interp(values, self.levels, self.ranks), nan=0.5)
+
+    def width(self, values: np.ndarray) -> np.ndarray:
+        """The chance that another entity has just such a value."""
+        found = np.interp(values, self.levels, self.shares)
+        return np.nan_to_num(found, nan=max(self.blank, self.shares.min()))
+
+
+class Description(NamedTuple):
+    """Which of an entity's cells are compared."""
+
+    static: Sequence[str]
+    varying: Sequence[str]
+    rows: int = 1  # the first so many
+
+    def cells(self, table: Rows, entities: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        """Each column's name and its values, [entities, cells]."""
+        first = table.bounds[entities][:, None]
+        yield from ((name, table[name][first]) for name in self.static)
+        for name in self.varying:  # the first row has no gap before it
+            yield name, table[name][first + np.arange(1 if name == GAP else 0, self.rows)]
+
+    def hashes(self, table: Rows, entities: np.ndarray) -> pd.Series:
+        return pd.Series(
+            row_hashes([x for _, cells in self.cells(table, entities) for x in cells.T])
+        )
+
+
+@remembered
+def _ranking(pair: Pair, name: str, static: bool) -> Ranking:
+    real = pair.tables[0]
+    return Ranking(real[name][real.bounds[:-1]] if static else real[name])
+
+
+def _measured(
+    pair: Pair, description: Description, table: Rows, entities: np.ndarray, measure: str
+) -> np.ndarray:
+    """[entities, cells] of `Ranking.rank` or `Ranking.width`."""
+    parts = [
+        getattr(_ranking(pair, name, name in description.static), measure)(cells)
+        for name, cells in description.cells(table, entities)
+    ]
+    return np.hstack(parts).astype(np.float32)
+
+
+def _features(
+    pair: Pair, description: Description, table: Rows, entities: np.ndarray
+) -> np.ndarray:
+    return shortened(_measured(pair, description, table, entities, "rank") - 0.5)
+
+
+def _floors(widths: np.ndarray, exact: np.ndarray) -> np.ndarray:
+    """[entities]: how near counts as the same, from `widths` [entities, cells].
+
+    For an exact match, that is the radius of a ball as large as the box that rounds to it.
+    """
+    cells = widths.shape[1]
+    log_unit_ball = cells / 2 * np.log(np.pi) - math.lgamma(cells / 2 + 1)
+    radius = np.exp((np.log(widths).sum(1) - log_unit_ball) / cells)
+    rounding = np.sqrt(np.sum(np.square(widths), 1, where=widths < FINE) / 6)
+    return np.where(exact, radius, rounding + 1e-6)
+
+
+def _chances(ratios: np.ndarray, references: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """For each ratio, the chance of one so small, allowing for the error of the power.
+
+    `cells` is the most that the power can be, though ties may make it look greater.
+    """
+    count = min(TAIL, len(references) * 2 // 3)
+    logs = np.log(np.sort(references)[: count + 1].clip(1e-12))
+    # Two entities that are each other's nearest give much the same ratio, so each counts as half.
+    excesses = np.maximum(np.sum(logs[-1] - logs[:-1]), count / cells) / 2
+    beyond = (logs[-1] - np.log(ratios.clip(1e-12))).clip(0)
+    return (count + 1) / (len(references) + 1) * (1 + beyond / excesses) ** (-count / 2)
+
+
+def _lengths_compared(lengths: np.ndarray, real: np.ndarray) -> np.ndarray:
+    """[entities]: the most of `LENGTHS` that each has, and enough `real` entities have too."""
+    enough = np.sort(real)[-min(TAIL, (len(real) + 1) // 2)]
+    return LENGTHS[np.searchsorted(LENGTHS, np.minimum(lengths, enough), "right") - 1]
+
+
+class Matches(NamedTuple):
+    """Of the synthetic entities that were searched."""
+
+    entities: np.ndarray
+    chances: np.ndarray  # of lying so near to one real entity by chance
+
+
+def _matches(pair: Pair, description: Description, own: np.ndarray, others: np.ndarray) -> Matches:
+    """The synthetic entities `own` against the real entities `others`."""
+    real, synthetic = pair.tables
+    theirs, ours = description.hashes(real, others), description.hashes(synthetic, own)
+    exact, repeated = ours.isin(theirs).to_numpy(), theirs.duplicated(keep=False).to_numpy()
+    # Of a large table, a part is searched that holds the exact matches with rare entities first.
+    rare = ours.isin(theirs[~repeated]).to_numpy()
+    order = np.random.default_rng(0).permutation(len(own))
+    most = MOST_PAIRS // min(len(others), MOST_ITEMS) * len(own) // (len(synthetic.bounds) - 1)
+    probes = order[np.argsort(~rare[order], kind="stable")][: max(most, 128)]
+    items = np.union1d(
+        spread_out(len(others), MOST_ITEMS - 128),
+        np.flatnonzero(theirs.isin(ours[probes[rare[probes]][:128]])),
+    )
+    features = _features(pair, description, real, others[items])
+    corpus, picks = Corpus(features, items), spread_out(len(items), MOST_REFERENCES)
+    widths = _measured(pair, description, real, others[items[picks]], "width")
+    references = corpus.search(
+        features[picks], items[picks], _floors(widths, repeated[items[picks]])
+    )
+    widths = _measured(pair, description, synthetic, own[probes], "width")
+    ratios = corpus.search(
+        _features(pair, description, synthetic, own[probes]), floors=_floors(widths, exact[probes])
+    )
+    # A label that matches comes no nearer as the numbers do.
+    cells = np.where(exact[probes], widths.shape[1], np.sum(widths < FINE, 1).clip(1))
+    return Matches(own[probes], _chances(ratios[0], references[0], cells))
+
+
+def _copies(pair: Pair, matches: Sequence[Matches], tests: int, what: str) -> Score:
+    """Entities count as copies by Simes's rule: one very unlikely match, or many unlikely ones."""
+    count = len(pair.tables[1].bounds) - 1
+    entities, chances = (np.concatenate(x) for x in zip(*matches, strict=True))
+    order = np.argsort(chances, kind="stable")
+    unlikely = chances[order] < FALSE_ALARMS / tests * np.arange(1, len(order) + 1) / count
+    found = entities[order[: np.flatnonzero(unlikely).max(initial=-1) + 1]]
+    text = f"the number of synthetic series with {what} is {len(found):,} of {count:,}"
+    text += "; unseen real data has 0."
+    if len(found):
+        places = listed([f"{place + 1:,}" for place in np.sort(found)])
+        text += f" Counting the series from the top, see number {places}."
+    return Score.of(what, text, value=len(found) / count, limit=0)
+
+
+@remembered
+def _informative(pair: Pair, static: bool) -> list[str]:
+    """The columns that tell real entities apart."""
+    names = [column.name for column in pair.columns(static=static)]
+    if not static:
+        names += [variable.name for variable in pair.variables if variable.name == GAP]
+    return [name for name in names if len(_ranking(pair, name, static).levels) > 1]
+
+
+def _descriptions(pair: Pair) -> list[Description]:
+    """All that is known of an entity; and its rows alone, should its labels have been swapped."""
+    static, varying = _informative(pair, True), _informative(pair, False)
+    if pair.timed and len(_ranking(pair, "@time", True).levels) > 1:
+        static = [*static, "@time"]
+    if not set(varying) - {GAP}:
+        return []
+    return [Description(static, varying), *([Description([], varying)] if static else [])]
+
+
+@check("copied", "Copied entities", "share of series that are one real series", DO_NOT_SHARE)
+def copied_entities(pair: Pair) -> Score | None:
+    if not pair.crowd or not (descriptions := _descriptions(pair)):
+        return None
+    real, synthetic = (np.diff(rows.bounds) for rows in pair.tables)
+    compared = _lengths_compared(synthetic, real)
+
+    def score(description: Description) -> Score:
+        matches = [
+            _matches(
+                pair,
+                description._replace(rows=rows),
+                np.flatnonzero(compared == rows),
+                np.flatnonzero(real >= rows),
+            )
+            for rows in np.unique(compared)
+        ]
+        return _copies(pair, matches, len(descriptions), "the rows of one real series, or nearly")
+
+    return worst([score(description) for description in descriptions])
+
+
+@check(
+    "copied",
+    "Copied static values",
+    "share of series with a combination that is one real series' own",
+    DO_NOT_SHARE,
+)
+def copied_static(pair: Pair) -> Score | None:
+    if not pair.crowd or not (names := _informative(pair, True)):
+        return None
+    description, what = Description(names, []), f"one real series' own {listed(names)}"
+    real, synthetic = (np.arange(len(rows.bounds) - 1) for rows in pair.tables)
+    single = _copies(pair, [_matches(pair, description, synthetic, real)], 2, what)
+
+    theirs, ours = (
+        description.hashes(*x) for x in zip(pair.tables, (real, synthetic), strict=True)
+    )
+    holders = theirs.value_counts()
+    # For the reference, each real entity is looked up among the others.
+    by_chance = (theirs.map(holders) - 1).between(1, CROWD - 1).to_numpy()
+    rare = ours.map(holders).between(1, CROWD - 1).to_numpy()
+    many = excess(rare, by_chance, matters=0.02 + 0.1 * by_chance.mean() ** 0.5, tests=2)
+    text = (
+        f"the share of series with a combination of {listed(names)} that fewer than {CROWD} real "
+        f"series have is {percent(many.value)}; unseen real data has {percent(many.reference)}."
+    )
+    many = with_figure(many, "rare combinations", text)
+    return single if single.failed and not many.failed else many
+
+
+@check(
+    "copied",
+    "Membership test",
+    "share of the training entities that an attacker finds, at 10% false positives",
+    DO_NOT_SHARE,
+)
+def membership(pair: Pair) -> Score | None:
+    """The attacker takes an entity for a member if a synthetic one is unusually near to it."""
+    if not pair.crowd or not (descriptions := _descriptions(pair)):
+        return None
+    if pair.unseen is None:
+        raise NotJudged("no real series were held out" + ("" if pair.fitting else " (--holdout)"))
+    if len(pair.unseen.lengths) < 2 * CROWD:
+        raise NotJudged(f"fewer than {2 * CROWD} series were held out")
+    known = {*pair.unseen.rows.values, "@time"}
+    static, varying = ([name for name in names if name in known] for names in descriptions[0][:2])
+    whole = Description(static, varying)
+    members, others = _evidence_of_membership(pair, whole, pair.unseen.rows)
+    if not len(members) or not len(others):
+        raise NotJudged("the synthetic series are too few or too short")
+    line = np.quantile(others, FALSE_POSITIVES, method="higher")
+    found = excess(members < line, others < line, matters=0.05)
+    text = (
+        f"the share of the real series that can be told to have been in training is "
+        f"{percent(found.value)}, at {percent(FALSE_POSITIVES)} false positives; chance gives "
+        f"{percent(FALSE_POSITIVES)}."
+    )
+    rates = {"true_positive_rate": found.value, "false_positive_rate": found.reference}
+    found = dataclasses.replace(found, reference=FALSE_POSITIVES, others=rates)
+    return with_figure(found, "whole series", text)
+
+
+def _evidence_of_membership(pair: Pair, whole: Description, unseen: Rows) -> list[np.ndarray]:
+    """For members and for others: the distance to a synthetic entity over that to a real one."""
+    tables = pair.tables[0], unseen, pair.tables[1]
+    lengths = [np.diff(rows.bounds) for rows in tables]
+    compared = [_lengths_compared(np.minimum(x, lengths[2].max()), lengths[2]) for x in lengths[:2]]
+    found: list[list[np.ndarray]] = [[np.zeros(0)], [np.zeros(0)]]
+    for rows in np.unique(np.concatenate(compared)):
+        long = [np.flatnonzero(x >= rows) for x in lengths]
+        long = [x[spread_out(len(x), MOST_ITEMS // 2)] for x in long]
+        members, others, synthetic = (
+            _features(pair, whole._replace(rows=rows), *x) for x in zip(tables, long, strict=True)
+        )
+        real = np.vstack([members, others])
+        corpora = [Corpus(x, np.arange(len(x))) for x in (synthetic, real)]
+        for side, first in enumerate((0, len(members))):
+            own = np.flatnonzero(compared[side][long[side]] == rows)
+            most = MOST_REFERENCES * len(own) // min(len(lengths[side]), MOST_ITEMS // 2)
+            own = first + own[spread_out(len(own), most + 1)]
+            if len(own) and len(real) > 1:
+                to_synthetic = real[own] - synthetic[corpora[0].search(real[own])[1]]
+                to_real = real[own] - real[corpora[1].search(real[own], own)[1]]
+                a, b = (np.linalg.norm(x, axis=1) + 1e-6 for x in (to_synthetic, to_real))
+                found[side].append(a / b)
+    return [np.concatenate(parts) for parts in found]
