@@ -241,13 +241,18 @@ def copied_static(pair: Pair) -> Score | None:
         description.hashes(*x) for x in zip(pair.tables, (real, synthetic), strict=True)
     )
     holders = theirs.value_counts()
-    # For the reference, each real entity is looked up among the others.
-    by_chance = (theirs.map(holders) - 1).between(1, CROWD - 1).to_numpy()
-    rare = ours.map(holders).between(1, CROWD - 1).to_numpy()
-    many = excess(rare, by_chance, matters=0.02 + 0.1 * by_chance.mean() ** 0.5, tests=2)
+    # Of the combinations that at most one real entity has, fresh data also finds those that none
+    # has. For the reference, each real entity is looked up among the others.
+    found, others = ours.map(holders).fillna(0).to_numpy(), theirs.map(holders).to_numpy() - 1
+    rare, by_chance = found[found <= 1] == 1, others[others <= 1] == 1
+    if len(names) < 2 or not len(rare) or not len(by_chance):
+        return single
+    # A sample of the commoner kinds of entity meets real ones several times as often.
+    matters = min(0.02 + 4 * by_chance.mean(), 0.6) * (1 - by_chance.mean())
+    many = excess(rare, by_chance, matters=matters, tests=2)
     text = (
-        f"the share of series with a combination of {listed(names)} that fewer than {CROWD} real "
-        f"series have is {percent(many.value)}; unseen real data has {percent(many.reference)}."
+        f"the share of rare combinations of {listed(names)} that are one real series' own is "
+        f"{percent(many.value)}; unseen real data has {percent(many.reference)}."
     )
     many = with_figure(many, "rare combinations", text)
     return single if single.failed and not many.failed else many

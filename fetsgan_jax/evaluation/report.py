@@ -60,7 +60,9 @@ def channels_page(found: "ChannelEvaluation", show_real: bool, losses: pd.DataFr
 def _training_curves(losses: pd.DataFrame) -> list[Picture]:
     pictures = []
     for term, curve in losses.groupby("term", sort=False):
-        line = Line(curve["step"].to_numpy(), curve["value"].to_numpy(), "#555555", width=0.9)
+        points = curve if len(curve) > 1 else pd.concat([curve, curve])  # one point draws a dot
+        x, y = points["step"].to_numpy(), points["value"].to_numpy()
+        line = Line(x, y, "#555555", width=0.9 if len(curve) > 1 else 5)
         pictures += chart(str(term).replace("_", " "), [line], Axis("step"), Axis("loss"))
     return pictures
 

@@ -90,25 +90,26 @@ def test_a_model_that_learned_half_of_a_few_curves():
 
 
 @pytest.mark.parametrize(
-    ("real", "synthetic", "id", "columns"),
+    ("real", "synthetic", "id", "column"),
     [
-        (clinic(0, 6), clinic(1, 80), "patient", ["income", "pulse"]),
-        (clinic(0, 80), clinic(1, 80), "patient", ["income", "pulse"]),
+        (clinic(0, 6), clinic(1, 80), "patient", "pulse"),
+        (clinic(0, 80), clinic(1, 80), "patient", "pulse"),
         (
             tickers(0).assign(close=lambda x: RNG(0).normal(x.close, 30)),
             tickers(1),
             "ticker",
-            ["close"],
+            "close",
         ),
     ],
 )
-def test_nothing_shown_depends_on_how_extreme_one_person_is(real, synthetic, id, columns):
+def test_nothing_shown_depends_on_how_extreme_one_person_is(real, synthetic, id, column):
     """If it did, their values could be worked out from it."""
 
     def shown(size):
         own, table = real[id] == real[id][0], real.copy()
-        table.loc[own, columns] = size * (table.loc[own, columns].abs() + 50)
+        table.loc[own, column] = size * (50.0 + np.arange(own.sum()) ** 2)
         if "event" in table:
+            table["income"] = table.income.mask(own, 1000.0 * size)
             table["event"] = table.event.mask(own, "a secret illness")
         found = evaluate(table, synthetic, id=id)
         # The checks that search or learn give shares and errors, which tell of no value.

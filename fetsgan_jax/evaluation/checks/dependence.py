@@ -59,7 +59,7 @@ def pairwise(
     def row(i: int) -> Comparison:
         cells = slice(i * len(names) + i + 1, (i + 1) * len(names))
         return Comparison(
-            names[i],
+            names[i].removeprefix("the change in "),
             real[cells],
             synthetic[cells],
             matters,
@@ -95,7 +95,7 @@ def _rank_table(pair: Pair, view: View, sample: Sample) -> Table:
 def _views(pair: Pair) -> dict[str, View]:
     """By how a sentence introduces them."""
     if all(variable.wanders for variable in pair.variables):
-        return {"changes in ": Sample.signal}
+        return {"changes in ": Sample.change}
     return {"": Sample.signal, "changes in ": Sample.change}
 
 
@@ -124,7 +124,8 @@ def cross_correlation(pair: Pair) -> Score | None:
 
     if len(pair.variables) < 2:
         return None
-    return judge(x for view in _views(pair).items() for x in compare(*view))
+    # Changes come first, so that of two equal findings on prices the shorter sentence is kept.
+    return judge(x for view in reversed(_views(pair).items()) for x in compare(*view))
 
 
 def _tail_dependence(table: Table, signs: np.ndarray) -> Estimate:
