@@ -227,16 +227,19 @@ def _moves_by_ratios(name: str, real: Rows, synthetic: Rows) -> bool:
     """
     if np.nanmin(real[name]) <= 0:
         return False
-    high = real[name][1:] > np.nanmedian(real[name])
-    parts = [(real, high), (real, ~high), (real, True), (synthetic, True)]
+    high, floor = real[name][1:] > np.nanmedian(real[name]), 1e-3 * np.nanmin(real[name])
 
-    def mismatch(warp: Callable[[np.ndarray], np.ndarray]) -> float:
-        sizes = (np.abs(np.diff(warp(x[name])))[within(x.bounds) & part] for x, part in parts)
-        a, b, c, d = (np.log(np.nansum(x) / max(len(x), 1) + 1e-300) for x in sizes)
-        return abs(a - b) + abs(c - d)
+    def sizes(rows: Rows, among: np.ndarray | bool = True) -> np.ndarray:
+        """The logarithms of the usual absolute change and of the usual relative one."""
+        found = []
+        for level in (rows[name], np.log(rows[name].clip(floor, 1e100))):
+            steps = np.abs(np.diff(level))[within(rows.bounds) & among]
+            found.append(np.median(steps[steps > 0]) if (steps > 0).any() else 1.0)
+        return np.log(found)
 
-    floor = 1e-3 * np.nanmin(real[name])
-    return mismatch(lambda x: np.log(x.clip(floor, 1e100))) < mismatch(lambda x: x) + 0.1
+    by_level = np.abs(sizes(real, high) - sizes(real, ~high))
+    by_side = np.abs(sizes(real) - sizes(synthetic))
+    return bool(by_level[1] < by_level[0] - 0.3 or by_side[1] < by_side[0] + 0.15)
 
 
 def _sample(

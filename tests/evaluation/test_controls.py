@@ -326,6 +326,19 @@ def test_paths_through_one_fortnight_are_not_held_to_the_whole_year():
     assert "short stretch of the calendar" in found.unjudged["coverage"]
 
 
+def test_an_outage_that_returns_on_its_dates_is_a_replay(run_check):
+    def with_outage(frame, first):
+        return frame.assign(
+            demand=frame.demand.mask(
+                frame.time.dt.day_of_year.between(first, first + 12), 1000 + frame.demand / 9
+            )
+        )
+
+    real, later = with_outage(load(0, 365), 100), load(1, 365, start="2022-01-01")
+    assert run_check("replayed_calendar", real, with_outage(later, 100))[0] == ("copied",)
+    assert run_check("replayed_calendar", real, with_outage(later, 106))[0] == ()
+
+
 def test_a_copy_raises_nothing_else():
     assert evaluate(REAL["steady"], REAL["steady"]).flags == ["copied"]
 

@@ -38,10 +38,14 @@ def replayed_calendar(pair: Pair) -> Score | None:
 
 
 class Departures(NamedTuple):
-    """Ranks of one series' daily means, less what the season and the weekday explain."""
+    """One series' daily means, less what the season and the weekday explain.
+
+    Each variable comes twice: as ranks, which show a likeness of ordinary days, and then
+    standardised, which shows a single large event.
+    """
 
     first: int  # day since 1970
-    values: np.ndarray  # [days, variables]; NaN where there is none
+    values: np.ndarray  # [days, 2 * variables]; NaN where there is none
 
 
 def _departures(pair: Pair, sample: Sample, entity: int) -> Departures | None:
@@ -56,37 +60,50 @@ def _departures(pair: Pair, sample: Sample, entity: int) -> Departures | None:
     targets = means.fillna(means.mean()).fillna(0)
     rest = means - design @ np.linalg.lstsq(design, targets, rcond=1e-4)[0]
     rest -= rest.rolling(SEASON, center=True, min_periods=1).median()
-    values = np.full((days[-1] - days[0] + 1, rest.shape[1]), np.nan)
-    values[days - days[0]] = np.column_stack([ranks(x) for x in rest.to_numpy().T])
     # The calendar settles such a column, as it does the length of the day.
-    values[:, ~(rest.std() > 0.1 * means.std()) | (means.nunique() < 3)] = np.nan
+    rest.loc[:, ~(rest.std() > 0.1 * means.std()) | (means.nunique() < 3)] = np.nan
+    values = np.full((days[-1] - days[0] + 1, 2 * rest.shape[1]), np.nan)
+    standard = (rest - rest.mean()) / rest.std()
+    values[days - days[0]] = np.column_stack([*map(ranks, rest.to_numpy().T), standard])
     return Departures(int(days[0]), values)
 
 
-def _likeness(a: Departures, b: Departures, shift: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """[variables] each: the correlation of `a` with `b` so many days before, and its days."""
+def _overlap(a: Departures, b: Departures, shift: int) -> tuple[np.ndarray, np.ndarray]:
+    """The days of `a` that `b` has so many days before, and those of `b`."""
     lead = a.first - shift - b.first
     x, y = a.values[max(-lead, 0) :], b.values[max(lead, 0) :]
-    products = x[: len(y)] * y[: len(x)]
-    days = np.sum(~np.isnan(products), 0)
-    return np.nansum(products, 0) / np.maximum(days, 1), days
+    return x[: len(y)], y[: len(x)]
 
 
-def _aligned(path: Departures, real: Departures) -> tuple[np.ndarray, np.ndarray] | None:
-    """`_likeness` on the same dates, or else on the same days of the nearest real year."""
+def _likeness(a: Departures, b: Departures, shift: int) -> tuple[np.ndarray, np.ndarray]:
+    """[2 * variables] each: the correlation over the `_overlap`, and the days behind it."""
+    x, y = _overlap(a, b, shift)
+    sizes = np.sqrt(np.nansum(x * x, 0) * np.nansum(y * y, 0))
+    return np.nansum(x * y, 0) / np.maximum(sizes, 1e-9), np.sum(~np.isnan(x * y), 0)
+
+
+def _aligned(path: Departures, real: Departures) -> np.ndarray | None:
+    """On the same dates, or else on the same days of the nearest real year.
+
+    Returns:
+        [3, 2 * variables]: the `_likeness`, its days, and the most that wrong dates give.
+    """
     apart = path.first - real.first + (len(path.values) - len(real.values)) / 2
     years = round(apart * DAY / YEAR)
-    for shift in (0, years, years - 1, years + 1):
-        value, days = _likeness(path, real, round(shift * YEAR / DAY))
+    for shift in (round(x * YEAR / DAY) for x in (0, years, years - 1, years + 1)):
+        value, days = _likeness(path, real, shift)
         if days.max() >= max(FEWEST_DAYS, min(len(path.values), len(real.values)) / 3):
-            return value, days
+            x, y = (np.nan_to_num(side) for side in _overlap(path, real, shift))
+            turned = np.fft.irfft(np.fft.rfft(x, axis=0) * np.fft.rfft(y, axis=0).conj(), len(x), 0)
+            sizes = np.linalg.norm(x, axis=0) * np.linalg.norm(y, axis=0)
+            return np.array([value, days, turned[2:-1].max(0) / np.maximum(sizes, 1e-9)])
     return None
 
 
 def _replays(pair: Pair, real: Departures, paths: list[Departures], tests: int) -> Iterator[Score]:
-    if not (found := [x for path in paths if (x := _aligned(path, real))]):
+    if not (found := [x for path in paths if (x := _aligned(path, real)) is not None]):
         return
-    values, days = np.mean(found, 0)
+    values, days, on_wrong_dates = np.mean(found, 0)
     # Holidays and pay days return by right, and show in the real data's likeness to its past.
     echoes = (_likeness(real, real, shift) for shift in (30, 31, 61, 91, 364, 365))
     references = np.max([np.where(overlap >= FEWEST_DAYS, x, 0) for x, overlap in echoes], 0).clip(
@@ -98,9 +115,10 @@ def _replays(pair: Pair, real: Departures, paths: list[Departures], tests: int) 
     )
     errors = np.sqrt(np.maximum(1 + 2 * memory, 1) / np.maximum(days, 1))
     chance = -ndtri(FALSE_ALARMS / tests / len(values)) * errors / np.sqrt(min(len(found), 4))
-    limits = references + np.maximum(np.tanh(chance), MATTERS)
+    # That formula fails for a few large events, which must also meet better than on other dates.
+    limits = np.maximum(references + np.maximum(np.tanh(chance), MATTERS), on_wrong_dates)
     for i in np.flatnonzero(days >= FEWEST_DAYS):
-        name = pair.measured[i].name
+        name = pair.measured[i % len(pair.measured)].name
         value, error, reference, limit = (float(x[i]) for x in (values, errors, references, limits))
         text = (
             f"{name} departs from its season as the real one did on the same dates, with a "
