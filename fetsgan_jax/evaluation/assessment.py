@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Mapping
 
+import numpy as np
 import pandas as pd
 
 from fetsgan_jax.evaluation import copies, entity_copies, learned
@@ -134,7 +135,9 @@ def assess(
         more_scores, more_unjudged = _run(pair, others)
         scores, unjudged = scores | more_scores, unjudged | more_unjudged
     meanings = {check.name: check.meaning for check in CHECKS}
-    return Evaluation(scores, meanings, _notes(pair), pair, unjudged=unjudged, fitting=fitting)
+    return Evaluation(
+        scores, meanings, _notes(pair, scores), pair, unjudged=unjudged, fitting=fitting
+    )
 
 
 def copies_found(schema: Schema, real: Rows, synthetic: Rows, unseen: Rows | None = None) -> bool:
@@ -159,7 +162,7 @@ def _run(pair: Pair, checks: Iterable[Check]) -> tuple[dict[str, Score], dict[st
     return scores, unjudged
 
 
-def _notes(pair: Pair) -> list[str]:
+def _notes(pair: Pair, scores: dict[str, Score]) -> list[str]:
     notes, (real, synthetic) = [NO_GUARANTEE], pair.tables
     if pair.unseen is None:
         notes.append(
@@ -177,6 +180,14 @@ def _notes(pair: Pair) -> list[str]:
         notes.append(f"Not compared, as the synthetic data lacks them: {listed(absent, 12)}.")
     if wandering := [variable.name for variable in pair.variables if variable.wanders]:
         notes.append(f"Judged by their changes, as their levels wander: {listed(wandering, 12)}.")
+    if (
+        "outcomes" in scores
+        and (longest := horizon.longest_span(pair)) < np.median(np.diff(synthetic.bounds)) - 1
+    ):
+        notes.append(
+            f"Outcomes and variation are judged over at most {pair.span(longest)}, as there are "
+            "too few longer real stretches to compare with."
+        )
     if pair.synthetic.groups.one_season:
         notes.append(
             "The synthetic data covers only a short stretch of the calendar, so it may "

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.scipy.sparse.linalg import cg
 
 from fetsgan_jax.evaluation.copies import require_windows
 from fetsgan_jax.evaluation.judges import fit_by_adam
@@ -219,8 +220,11 @@ def _outlines(pair: Pair) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         groups.append(_window_groups(sample, starts))
     centre, spread = found[0].mean(0), found[0].std(0) + 1e-6
     real, synthetic = (((x - centre) / spread).clip(-10, 10) for x in found)
-    axes = np.linalg.svd(real, full_matrices=False)[2][:DIMENSIONS]
-    return real @ axes.T, groups[0], synthetic @ axes.T
+    # By subspace iteration, as a full decomposition takes seconds on a busy machine.
+    axes = np.random.default_rng(0).normal(size=(real.shape[1], DIMENSIONS))
+    for _ in range(12):
+        axes = np.linalg.qr(np.einsum("nf,nd->fd", real, np.einsum("nf,fd->nd", real, axes)))[0]
+    return np.einsum("nf,fd->nd", real, axes), groups[0], np.einsum("nf,fd->nd", synthetic, axes)
 
 
 @check(
@@ -270,7 +274,7 @@ def forecast_error(
     weighted = inputs.T * fitted
     used = jnp.any(inputs != 0, 0).sum()  # padding must not strengthen the ridge
     ridge = (0.01 * fitted.sum() + used) * jnp.eye(inputs.shape[1])
-    slopes = jnp.linalg.solve(weighted @ inputs + ridge, weighted @ targets)
+    slopes = cg(weighted @ inputs + ridge, weighted @ targets, tol=1e-4, maxiter=100)[0]
     return jnp.abs(inputs @ slopes - targets).mean(1) @ tested / jnp.maximum(tested.sum(), 1)
 
 

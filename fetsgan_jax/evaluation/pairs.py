@@ -56,7 +56,7 @@ class Pair:
     window: int  # rows in the windows that are searched and classified
     real: Sample  # of a large table, evenly spread entities or stretches
     synthetic: Sample
-    whole: tuple[Sample, Sample]  # the same, with no series cut short
+    whole: tuple[Sample, Sample]  # the same with several times the rows, for long stretches
     tables: tuple[Rows, Rows]  # every row
     unseen: Sample | None  # real data that the generator never saw
     identifiers: Mapping[str, Identifier] = dataclasses.field(default_factory=dict)
@@ -143,16 +143,13 @@ def prepare(
     variables = [_variable(column, *wholes, crowd) for column in columns]
     window = _window(real, synthetic, crowd)
 
-    def sample(rows: Rows, most: int | None, hides: bool) -> Sample:
-        return _sample(rows, most, variables, window, hides)
+    def samples(most: int) -> tuple[Sample, Sample]:
+        a, b = (_sample(rows, most, variables, window, crowd) for rows in wholes)
+        return _with_calendar(a, b, variables, schema)
 
-    whole = sample(wholes[0], None, crowd), sample(wholes[1], None, crowd)
-    whole = _with_calendar(*whole, variables, schema)
-    parts = whole
-    if max(map(len, whole)) > most:
-        a, b = (x if len(x) <= most else sample(x.rows, most, crowd) for x in whole)
-        parts = _with_calendar(a, b, variables, schema)
-    held = None if unseen is None else sample(unseen, most, False)
+    whole = samples(8 * most)
+    parts = samples(most) if max(map(len, whole)) > most else whole
+    held = None if unseen is None else _sample(unseen, most, variables, window, False)
     tables = real, synthetic
     return Pair(schema, variables, window, *parts, whole, tables, held)
 
@@ -242,15 +239,12 @@ def _moves_by_ratios(name: str, real: Rows, synthetic: Rows) -> bool:
     return bool(by_level[1] < by_level[0] - 0.3 or by_side[1] < by_side[0] + 0.15)
 
 
-def _sample(
-    rows: Rows, most: int | None, variables: list[Variable], window: int, crowd: bool
-) -> Sample:
+def _sample(rows: Rows, most: int, variables: list[Variable], window: int, crowd: bool) -> Sample:
     """Of about `most` rows: fewer entities where they are short, or else stretches of each."""
-    if most is not None:
-        rows = _some_entities(rows, most)
+    rows = _some_entities(rows, most)
     total = len(rows.timestamps)
     runs = np.union1d(rows.bounds, rows.time_grid.find_cuts(rows.timestamps, within(rows.bounds)))
-    if most is not None and total > 1.5 * most:
+    if total > 1.5 * most:
         kept = np.arange(total) * TIME_BLOCKS / total % 1 < most / total
         kept[rows.bounds[:-1]] = True
         runs = np.union1d(runs, np.flatnonzero(np.diff(kept)) + 1)

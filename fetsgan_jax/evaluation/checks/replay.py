@@ -57,8 +57,9 @@ def _departures(pair: Pair, sample: Sample, entity: int) -> Departures | None:
     days = means.index.to_numpy()
     angles = 2 * np.pi * days[:, None] * DAY / YEAR * np.array([1, 2, 3])
     design = np.hstack([days[:, None] % 7 == np.arange(7), np.cos(angles), np.sin(angles)])
-    targets = means.fillna(means.mean()).fillna(0)
-    rest = means - design @ np.linalg.lstsq(design, targets, rcond=1e-4)[0]
+    targets = means.fillna(means.mean()).fillna(0).to_numpy()
+    inverse = np.linalg.pinv(np.einsum("ni,nj", design, design), 1e-8, hermitian=True)
+    rest = means - np.einsum("ni,ij->nj", design, inverse @ np.einsum("ni,nj", design, targets))
     rest -= rest.rolling(SEASON, center=True, min_periods=1).median()
     # The calendar settles such a column, as it does the length of the day.
     rest.loc[:, ~(rest.std() > 0.1 * means.std()) | (means.nunique() < 3)] = np.nan
