@@ -9,7 +9,10 @@ from typing import Any
 from fetsgan_jax.evaluation.flags import FLAGS
 
 FLAGGED = 3  # an exit status; 1 is an error, and 2 a wrong command line
-DATA = "CSV or TSV (gzipped too), Parquet, Excel, .npy, .json or UCR .ts"
+DATA = (
+    "CSV or other text, Parquet, Arrow, Excel, OpenDocument, JSON, JSON Lines, .npy, .ts, .tsf or "
+    ".epw; it may be compressed, or be the one table in a zip or tar file"
+)
 SERIES = "a table, a UCR .ts file, or a folder or archive of packet traces"
 
 
@@ -23,7 +26,7 @@ def _file_options() -> argparse.ArgumentParser:
     add("--date-order", choices=["dmy", "mdy", "ymd"], help="for dates such as 01/02/2024")
     add("--decimal", choices=[".", ","], metavar="MARK", help="for numbers such as 1,234")
     add("--encoding", metavar="NAME", help="of a text file, such as cp1250")
-    add("--sheet", metavar="NAME", help="of a spreadsheet")
+    add("--sheet", metavar="NAME", help="of a spreadsheet, or the file in an archive")
     add("--across", action="store_true", help="each row is a series; time runs across the columns")
     return parser
 
@@ -32,7 +35,7 @@ def _role_options() -> argparse.ArgumentParser:
     """Which columns are the time, the ids and the values."""
     parser = argparse.ArgumentParser(add_help=False)
     add = parser.add_argument_group("the columns' roles").add_argument
-    add("--time", metavar="COL", help="the time column, or a date and a time as A,B")
+    add("--time", metavar="COL", help="the time column; also A,B, or COL=FORMAT, or none")
     add("--id", metavar="A,B", help="the column or columns that tell series apart")
     add("--columns", metavar="A,B", help="use only these, besides the time and the ids")
     return parser
@@ -53,6 +56,7 @@ def _schema_options() -> argparse.ArgumentParser:
 
 
 def _fitting(parser: argparse.ArgumentParser, data: str) -> Callable:
+    """Adds what both `fit` commands take, and gives the function that adds more."""
     add, budget = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
     add("data", type=Path, help=data)
     add("--out", type=Path, required=True, metavar="MODEL", help="the folder to write")
@@ -64,6 +68,7 @@ def _fitting(parser: argparse.ArgumentParser, data: str) -> Callable:
 
 
 def _writing(parser: argparse.ArgumentParser) -> Callable:
+    """Adds what `sample` and `augment apply` take, and gives the function that adds more."""
     add = parser.add_argument
     add("model", type=Path)
     add("--out", type=Path, required=True, metavar="FILE", help=".csv, .tsv, .parquet or .npy")
@@ -73,6 +78,7 @@ def _writing(parser: argparse.ArgumentParser) -> Callable:
 
 
 def parser() -> argparse.ArgumentParser:
+    """The whole command line. Each command is run by the function of its name in `commands`."""
     main = argparse.ArgumentParser(
         "fetsgan", description="Realistic synthetic time series from your table."
     )
@@ -105,12 +111,12 @@ def parser() -> argparse.ArgumentParser:
 
     add = command("evaluate", "score any tool's synthetic data against real data").add_argument
     add("real", type=Path, help=DATA)
-    add("synthetic", type=Path)
+    add("synthetic", type=Path, help="the same columns, in any of those formats")
     add("--holdout", type=Path, metavar="DATA", help="real data that the generator never saw")
     add("--out", type=Path, metavar="FILE", help="an HTML report to write")
     add("--show-real", action="store_true", help="draw real series in the report")
     add("--published", action="store_true", help="add the scores that papers report (slow)")
-    add("--json", action="store_true")
+    add("--json", action="store_true", help="print every score and figure as JSON")
     add(
         "--fail-on",
         metavar="FLAG,...",

@@ -29,6 +29,7 @@ def _stated(given: Namespace) -> dict[str, Any]:
 
 
 def inspect(given: Namespace) -> None:
+    """Prints how a file is read."""
     facts = describe(read_table(given.data, Options.within(vars(given))))
     print(
         json.dumps(facts, indent=1) if given.json else "\n".join(overview(facts) + details(facts))
@@ -55,6 +56,7 @@ def _fit_into(given: Namespace, task: Any, config: Any) -> str:
 
 
 def fit(given: Namespace) -> None:
+    """Trains a generator into a folder."""
     config = user_config(given.window, given.minutes, given.steps, given.seed)
     table = read_table(given.data, Options.within(vars(given)))
 
@@ -65,6 +67,7 @@ def fit(given: Namespace) -> None:
 
 
 def augment_fit(given: Namespace) -> None:
+    """Trains an augmenter into a folder."""
     from fetsgan_jax.fitting.augmenter import AugmenterTask
 
     config = user_config(None, given.minutes, given.steps, given.seed, given.channels)
@@ -74,6 +77,7 @@ def augment_fit(given: Namespace) -> None:
 
 
 def augment_apply(given: Namespace) -> None:
+    """Writes the given series with more channels."""
     out = given.out.expanduser()
     writing.check_target(out, given.force, [given.data, given.model / "description.json"])
     from fetsgan_jax.augment.augmenter import Augmenter, write
@@ -88,6 +92,7 @@ def augment_apply(given: Namespace) -> None:
 
 
 def sample(given: Namespace) -> None:
+    """Writes synthetic rows, and says what is withheld from them or real in them."""
     out = given.out.expanduser()
     writing.check_target(
         out, given.force, [given.after, given.like, given.model / "description.json"]
@@ -115,7 +120,7 @@ def sample(given: Namespace) -> None:
     print(f"Wrote {rows:,} synthetic rows to {out}.")
     if out.suffix.lower() == ".npy":
         print(f"Its last axis holds: {', '.join(model.columns)}.")
-    if withheld := [column.name for column in schema.columns if column.kind == "withheld"]:
+    if withheld := [column.name for column in schema.written if column.kind == "withheld"]:
         print(f"Withheld, and so blank: {', '.join(withheld)}.")
     if given.like:
         print(
@@ -124,6 +129,7 @@ def sample(given: Namespace) -> None:
 
 
 def evaluate(given: Namespace) -> None:
+    """Prints the verdict and writes the page. Only then does it fail on a flag."""
     fail_on = () if given.fail_on is None else named_flags(given.fail_on)
     if given.out:
         check_replaceable(given.out, given.force, [given.real, given.synthetic, given.holdout])

@@ -128,12 +128,13 @@ def assess(
     pair = dataclasses.replace(pair, identifiers=identifiers or {}, fitting=fitting)
     scores, unjudged = _run(pair, COPY_CHECKS)
     others = QUALITY_CHECKS if quick else QUALITY_CHECKS + LEARNED_CHECKS
-    if pair.crowd and len(pair.synthetic.lengths) < CROWD and _any_failed(scores):
-        reason = "the figures of so few copied series would be those of real ones"
-        unjudged |= {check.name: reason for check in others}
-    else:
-        more_scores, more_unjudged = _run(pair, others)
-        scores, unjudged = scores | more_scores, unjudged | more_unjudged
+    skipped = []
+    if pair.crowd and len(pair.synthetic.lengths) < CROWD:
+        # So few may differ from a crowd by right and, if copied, their figures are real ones.
+        others, skipped = [rules.rules], [check for check in others if check is not rules.rules]
+    more_scores, more_unjudged = _run(pair, others)
+    scores, unjudged = scores | more_scores, unjudged | more_unjudged
+    unjudged |= {check.name: f"there are fewer than {CROWD} synthetic series" for check in skipped}
     meanings = {check.name: check.meaning for check in CHECKS}
     return Evaluation(
         scores, meanings, _notes(pair, scores), pair, unjudged=unjudged, fitting=fitting

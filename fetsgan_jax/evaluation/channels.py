@@ -22,7 +22,7 @@ MEANINGS = {
     "partner_distance": Meaning(
         ("diversity",),
         "Distance from the input",
-        "distance from the input, as a share of real partners'",
+        "distance from the input, relative to that of real partners",
         "Channels that are too near add nothing, and those too far add noise.",
     ),
     "class_kept": Meaning(

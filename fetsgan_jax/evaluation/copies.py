@@ -279,8 +279,10 @@ def copied_rows(pair: Pair) -> Score | None:
     real, synthetic = (
         _run_hashes(row_hashes([rows[name] for name in names]), EXACT_ROWS) for rows in pair.tables
     )
-    repeats = real.duplicated(keep=False).to_numpy()
-    found = excess(synthetic.isin(real).to_numpy(), repeats, matters=MATTERS + repeats.mean() / 2)
+    # Only runs that do not overlap are counted, as the test takes them to be independent.
+    copied = synthetic[::EXACT_ROWS].isin(real).to_numpy()
+    repeats = real.duplicated(keep=False).to_numpy()[::EXACT_ROWS]
+    found = excess(copied, repeats, matters=MATTERS + repeats.mean() / 2)
     text = (
         f"the share of runs of {EXACT_ROWS} rows that are in the real table is "
         f"{percent(found.value)}; the real table repeats {percent(found.reference)} of its own."

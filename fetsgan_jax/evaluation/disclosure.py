@@ -51,7 +51,10 @@ class Distribution:
         low, high = self.quantiles([0.001, 0.999])
         if low == high:  # nearly all are alike, and the rest are all that there is to see
             low, high = self.quantiles([0, 1])
-        return 2 * low - high, 2 * high - low
+        # Among a handful of entities those limits meet, and the quartiles say more.
+        quartiles = self.values[[len(self) // 4, -1 - len(self) // 4]]
+        margin = max(high - low, 4 * (quartiles[1] - quartiles[0]))
+        return low - margin, high + margin
 
     def _around(self, share: float, width: float) -> np.ndarray:
         """The values within `width` of a share, or as many more as make five entities."""

@@ -33,6 +33,7 @@ LENGTHS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64])  # first rows tha
 TAIL = 60  # of the real entities' nearnesses give the power
 MOST_REFERENCES, MOST_ITEMS, MOST_PAIRS = 1024, 16_384, 2**25
 FALSE_POSITIVES = 0.1
+TELLING_CELLS, CAUTION = 6, 2  # the most cells whose chances are multiplied, and a further factor
 FINE = 0.05  # a value that more entities share than this is as good as a label
 
 
@@ -42,7 +43,11 @@ class Ranking:
     def __init__(self, values: np.ndarray) -> None:
         self.levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
         total = max(counts.sum(), 1)
-        self.ranks = (np.cumsum(counts) - counts / 2) / total
+        ranks = (np.cumsum(counts) - counts / 2) / total
+        # On their own exact ranks the real values would lie more evenly than any others do.
+        wanted = np.linspace(0, 1, np.clip(total // 10, 2, 100))
+        knots = np.unique(np.searchsorted(ranks[:-1] + counts[:-1] / total / 2, wanted))
+        self.knots = (self.levels[knots], ranks[knots]) if len(ranks) else ([0.0], [0.5])
         # A value that was seen once recurs as seldom as the others do (Good and Turing).
         again = (2 * np.sum(counts == 2) + 1) / max(np.sum(counts == 1), 1)
         self.shares = np.where(counts == 1, min(again, 1), counts) / total
@@ -50,7 +55,7 @@ class Ranking:
 
     def rank(self, values: np.ndarray) -> np.ndarray:
         """From 0 to 1, with a blank in the middle."""
-        return np.nan_to_num(np.interp(values, self.levels, self.ranks), nan=0.5)
+        return np.nan_to_num(np.interp(values, *self.knots), nan=0.5)
 
     def width(self, values: np.ndarray) -> np.ndarray:
         """The chance that another entity has just such a value."""
@@ -126,6 +131,35 @@ def _chances(ratios: np.ndarray, references: np.ndarray, cells: np.ndarray) -> n
     return (count + 1) / (len(references) + 1) * (1 + beyond / excesses) ** (-count / 2)
 
 
+def _exact_chances(cells: np.ndarray, widths: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """The chance of matching any real entity exactly, from the chances of matching each cell.
+
+    Few cells say too little for a power to be extrapolated, and this then says more.
+
+    Args:
+        cells: [real entities, cells].
+        widths: the same, of `Ranking.width`.
+        own: [synthetic entities, cells], the widths of those that match.
+    """
+
+    def agreement(*columns: int) -> float:
+        """How many pairs of real entities agree in these cells."""
+        counts = pd.Series(row_hashes([cells[:, i] for i in columns])).value_counts()
+        return float(counts @ (counts - 1)) / 2
+
+    telling = np.argsort(np.log(widths).mean(0))[:TELLING_CELLS].tolist()
+    alone, pairs = {i: agreement(i) for i in telling}, len(cells) * (len(cells) - 1) / 2
+    chances = np.full(len(own) + len(cells), float(CAUTION * len(cells)))
+    for place, i in enumerate(telling):
+        # A cell that goes with an earlier one agrees more often than by chance, and says less.
+        links = [(agreement(i, j) + 1) / (alone[i] * alone[j] / pairs + 1) for j in telling[:place]]
+        chances *= np.minimum(np.r_[own[:, i], widths[:, i]] * max([1, *links]), 1)
+    # Should two real entities agree though this calls it unlikely, it does not hold for them.
+    twins = pd.Series(row_hashes(list(cells.T))).duplicated().to_numpy()
+    sound = chances[len(own) :][twins].min(initial=1) * len(cells) > 10 * FALSE_ALARMS
+    return chances[: len(own)] if sound else np.ones(len(own))
+
+
 def _lengths_compared(lengths: np.ndarray, real: np.ndarray) -> np.ndarray:
     """[entities]: the most of `LENGTHS` that each has, and enough `real` entities have too."""
     enough = np.sort(real)[-min(TAIL, (len(real) + 1) // 2)]
@@ -165,7 +199,12 @@ def _matches(pair: Pair, description: Description, own: np.ndarray, others: np.n
     )
     # A label that matches comes no nearer as the numbers do.
     cells = np.where(exact[probes], widths.shape[1], np.sum(widths < FINE, 1).clip(1))
-    return Matches(own[probes], _chances(ratios[0], references[0], cells))
+    chances = _chances(ratios[0], references[0], cells)
+    if (same := rare[probes]).any():
+        values = np.hstack([x for _, x in description.cells(real, others)])
+        real_widths = _measured(pair, description, real, others, "width")
+        chances[same] = np.minimum(chances[same], _exact_chances(values, real_widths, widths[same]))
+    return Matches(own[probes], chances)
 
 
 def _copies(pair: Pair, matches: Sequence[Matches], tests: int, what: str) -> Score:
@@ -173,7 +212,8 @@ def _copies(pair: Pair, matches: Sequence[Matches], tests: int, what: str) -> Sc
     count = len(pair.tables[1].bounds) - 1
     entities, chances = (np.concatenate(x) for x in zip(*matches, strict=True))
     order = np.argsort(chances, kind="stable")
-    unlikely = chances[order] < FALSE_ALARMS / tests * np.arange(1, len(order) + 1) / count
+    # The chances err on the high side, which leaves room for a looser test than the others.
+    unlikely = chances[order] < 2 * FALSE_ALARMS / tests * np.arange(1, len(order) + 1) / count
     found = entities[order[: np.flatnonzero(unlikely).max(initial=-1) + 1]]
     text = f"the number of synthetic series with {what} is {len(found):,} of {count:,}"
     text += "; unseen real data has 0."

@@ -11,6 +11,8 @@ import numpy as np
 
 from fetsgan_jax.schema.privacy import CROWD
 
+FEWEST_GROUPS = 4  # with an item, for a statistic to have an error
+
 
 @dataclasses.dataclass(frozen=True)
 class Estimate:
@@ -46,6 +48,12 @@ class Estimate:
         deviations = np.where(self.variance > 0, self.deviations, 1.0)
         factor = np.sqrt(np.maximum(least, self.variance) / np.square(deviations).sum(0))
         return dataclasses.replace(self, deviations=deviations * factor)
+
+    def as_correlation(self) -> "Estimate":
+        """With at least the variance of a correlation of independent items, which few may hide."""
+        size = np.maximum(self.size, 1e-9)
+        likely = self.value.clip(-1, 1) * np.maximum(1 - 20 / size, 0)
+        return self.with_least_variance(np.square(1 - likely**2) / size)
 
     @classmethod
     def joined(cls, estimates: Sequence["Estimate"]) -> "Estimate":
@@ -136,8 +144,12 @@ class Groups:
                 deviations = np.where(used[:, None], others - others[used].sum(0) / used.sum(), 0)
                 deviations, lost = self._in_time(deviations) if axis else (deviations, 0)
                 parts.append(deviations * np.sqrt(1 - 1 / max(used.sum(), 2)))
-                freedom = min(freedom, max(used.sum() - 1 - lost, 1))
+                # A feature, such as an hour's mean, may have items in only a few of the groups.
+                spread = np.count_nonzero(left_out[0], 0)
+                usual = np.median(spread[spread > 0]) if spread.any() else 0
+                freedom = min(freedom, max(usual - 1 - lost, 1))
         usable = np.isfinite(value) & ~self._too_few(counts)
+        usable &= np.count_nonzero(counts, 0) >= min(FEWEST_GROUPS, self.count)
         size = np.broadcast_to(totals[0], value.shape) / self.repeats
         deviations = np.vstack(parts) * np.sqrt(self.repeats)
         return Estimate(np.where(usable, value, np.nan), deviations, size, freedom)

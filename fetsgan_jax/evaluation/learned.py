@@ -24,7 +24,7 @@ from fetsgan_jax.evaluation.wording import decimal, percent
 FOLDS, MOST_WINDOWS = 4, 2048
 STEPS, BATCH, WIDTH, PAIRS, MOST_FEATURES = 200, 64, 32, 120, 512
 NEIGHBOURS, DIMENSIONS, MOST_OUTLINES = 5, 6, 1536
-LAGS = 4
+LAGS, FEWEST_EXAMPLES = 4, 200
 
 
 def summaries(windows: np.ndarray, names: list[str]) -> dict[str, np.ndarray]:
@@ -293,7 +293,7 @@ def forecast(pair: Pair) -> Score:
         starts, group = _grouped_starts(sample, steps, 8192 // 3)
         windows.append(pair.windows(sample, starts, steps))
         groups.append(group)
-    if len(set(groups[0] % FOLDS)) < FOLDS or not len(groups[1]):
+    if len(set(groups[0] % FOLDS)) < FOLDS or min(map(len, groups[:2])) < FEWEST_EXAMPLES:
         raise NotJudged(TOO_LITTLE)
     x, side = np.concatenate(windows), np.repeat(np.arange(len(groups)), [len(g) for g in groups])
     units = np.array([variable.step / variable.spread for variable in pair.variables])

@@ -171,7 +171,10 @@ class Sample:
     @remembered
     def trimmed(self, view: "View", variable: Variable) -> np.ndarray:
         """With values far outside the rest drawn in, so that no one entity or spike sets a mean."""
-        return view(self, variable).clip(*self.distribution(view, variable).fences)
+        values, (low, high) = view(self, variable), self.distribution(view, variable).fences
+        if low == high and np.any(np.abs(values - low) > 0):  # too few entities vary to tell
+            return np.full(len(self), np.nan)
+        return values.clip(low, high)
 
     @remembered
     def path(self, variable: Variable) -> np.ndarray:

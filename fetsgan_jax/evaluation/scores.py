@@ -5,13 +5,14 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
-from scipy.special import gammaln, stdtrit
+from scipy.special import fdtri, gammaln, stdtrit
 
 from fetsgan_jax.evaluation.estimates import Estimate
 from fetsgan_jax.evaluation.wording import percent
 
 FALSE_ALARMS = 0.001  # the chance that one check fails on fresh data, over all its columns
 MOST_FIGURES = 6
+ENOUGH_ITEMS = 200  # for a sample to show how much a statistic can vary
 TOO_LITTLE = "there is too little data"
 ALL_COLUMNS = "all columns"
 
@@ -96,7 +97,9 @@ class Comparison:
     def _pooled(self, real: np.ndarray, synthetic: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each side's variance for one item: its own, or that of both where that is larger."""
         if not self.rare:  # a fault must not hide behind the variation that it brings
-            synthetic = np.fmin(synthetic, 9 * real)
+            by_chance = 3 * fdtri(self.synthetic.freedom, self.real.freedom, 1 - FALSE_ALARMS)
+            capped = np.fmin(synthetic, by_chance * real)
+            synthetic = np.where(self.real.size >= ENOUGH_ITEMS, capped, synthetic)
         sizes = self.real.size, self.synthetic.size
         both = (real * sizes[0] + synthetic * sizes[1]) / (sizes[0] + sizes[1])
         return np.maximum(real, both), np.maximum(synthetic, both)

@@ -36,8 +36,9 @@ def test_one_real_patient_among_a_thousand(run_check, noise):
 def test_entities_of_one_and_two_rows():
     real, fresh = purchases(0), purchases(1)
     assert evaluate(real, fresh, id="customer").flags == []
-    copied = pd.concat([fresh, entity(real, "customer", 2)])
-    assert evaluate(real, copied, id="customer").flags == ["copied"]
+    for rows in (1, 2):
+        copied = pd.concat([fresh, entity(real, "customer", rows)])
+        assert evaluate(real, copied, id="customer").flags == ["copied"]
     real, fresh = (x.drop_duplicates("patient") for x in (REAL, FRESH))
     assert evaluate(real, fresh, id="patient").flags == []
     copied = pd.concat([fresh, real[7:8].assign(patient="new", email="new@example.org")])
@@ -132,7 +133,7 @@ def test_a_copy_is_not_drawn():
     alone = evaluate(real, real[real.patient == real.patient[0]], id="patient")
     assert alone.flags == ["copied"]
     assert "<img" not in alone.to_html()
-    assert "scale" not in alone.scores
+    assert "fewer than 5 synthetic series" in alone.unjudged["scale"]
 
 
 def test_quantiles_are_means_of_five_entities_and_levels_are_round():

@@ -168,9 +168,12 @@ def quiet_hours(pair: Pair) -> Score | None:
 def _quiet_hours(pair: Pair, variable: Variable, tests: int) -> Score | None:
     values, hours = pair.real.level(variable), _parts(pair.real, _hour)
     low, high = pair.real.distribution(Sample.level, variable).quantiles([0.01, 0.99])
-    tops = pd.Series(values).groupby(hours).max()
+    by_hour = pd.Series(values).groupby(hours)
+    tops = by_hour.max()[by_hour.count() >= 28]
     quiet = tops[tops < low + QUIET * (high - low)]
-    if not len(quiet):
+    # Hours can be called quiet only after many days, and beside hours that are usually busy.
+    busy = by_hour.median().max() > low + 4 * QUIET * (high - low)
+    if not len(quiet) or not busy or np.ptp(pair.real.rows.timestamps) < 2 * WEEK:
         return None
     # The hours at dawn and dusk are quiet only just, and must not set the level for the night.
     margin = 0.02 * (high - low)
@@ -230,7 +233,8 @@ def _seasons(pair: Pair, variable: Variable) -> Iterator[Comparison]:
     freedoms = [(table.count() - 1).clip(lower=0).sum() for table in tables]
     if freedoms[0] < 6 or shared.sum() < 3:
         return
-    usual = tables[0].var().mean()
+    real, synthetic = (table.var().mean() for table in tables)
+    usual = np.fmax(real, min(synthetic, 4 * real))  # few real years may have been calm by chance
 
     def compare(weights: np.ndarray, variances: np.ndarray, claim: Callable) -> Comparison:
         """Of sums of the months' means with `weights` [months, features]."""

@@ -43,7 +43,7 @@ def correlations(table: Table) -> Estimate:
         ab, a, b, aa, bb = (total / n for total in sums)
         return (ab - a * b) / np.sqrt((aa - a * a) * (bb - b * b))
 
-    return table.groups.estimate(correlation, n, ab, a, b, aa, bb)
+    return table.groups.estimate(correlation, n, ab, a, b, aa, bb).as_correlation()
 
 
 def pairwise(

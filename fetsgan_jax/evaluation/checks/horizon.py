@@ -11,6 +11,7 @@ from fetsgan_jax.evaluation.samples import Sample, Variable, remembered
 from fetsgan_jax.evaluation.scores import Comparison, NotJudged, Score, averaged, judge
 from fetsgan_jax.evaluation.verdict import check
 from fetsgan_jax.evaluation.wording import row_seconds
+from fetsgan_jax.schema.privacy import CROWD
 from fetsgan_jax.schema.time_grid import DAY, YEAR
 
 FEWEST_STRETCHES = 6  # of a length in the real data, for that length to be judged
@@ -214,7 +215,8 @@ def _course(pair: Pair, variable: Variable) -> Comparison:
             _stretch_means(sample, variable, x, rows) for x in (starts, starts + 3 * rows)
         )
         paths = np.array([max(sample.independent_rows / (4 * rows), 1)])
-        value = sample.groups[starts].mean(last - first).value
+        shown = not sample.groups.crowd or len(np.unique(sample.entity[starts])) >= CROWD
+        value = np.array([np.mean(last - first) if shown and len(starts) else np.nan])
         return Estimate(value, np.sqrt(variance / paths)[None], paths, freedom=7)
 
     return Comparison(

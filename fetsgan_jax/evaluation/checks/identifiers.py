@@ -63,12 +63,10 @@ def _score(name: str, cells: Identifier, tests: int) -> Score | None:
     if not len(real) or not len(ours) or _counts_up(real) or _counts_up(ours):
         return None
     # A fresh value is a real one about as often as one real holder shares a value with another.
-    chance = max(np.sum(holders == 2) * 2 / holders.sum(), _density(real))
+    chance = max(holders[holders.between(2, CROWD - 1)].sum() / holders.sum(), _density(real))
     shared = int(ours.isin(real).sum())
     by_chance = bdtrc(np.arange(len(ours) + 1), len(ours), min(chance, 0.5))
     limit = np.argmax(by_chance < FALSE_ALARMS / tests) + 0.5
-    if chance and len(ours) < holders.sum():  # the values that recur fill a smaller table too
-        limit *= 1.5
     text = (
         f"{name} shares {shared:,} of its {len(ours):,} values with the real table; chance gives "
         f"{chance * len(ours):,.0f}."
@@ -79,10 +77,11 @@ def _score(name: str, cells: Identifier, tests: int) -> Score | None:
 
 
 def _density(keys: pd.Series) -> float:
-    """For whole numbers and dates, the share of the nearby ones that are taken. 0 for text."""
-    if len(keys) <= NEIGHBOURS or not keys.str.fullmatch(r"-?\d+").all():
+    """For numbers and dates, the share of the nearby ones that are taken. 0 for text."""
+    if len(keys) <= NEIGHBOURS or not keys.str.fullmatch(r"-?\d+(\.\d+)?").all():
         return 0.0
-    numbers = np.sort(keys.astype(float))
+    decimals = keys.str.partition(".")[2].str.len().max()
+    numbers = np.sort(keys.astype(float)) * 10.0**decimals
     return float(
         np.mean(NEIGHBOURS / (numbers[NEIGHBOURS:] - numbers[:-NEIGHBOURS]).clip(NEIGHBOURS))
     )

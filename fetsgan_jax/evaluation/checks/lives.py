@@ -19,7 +19,6 @@ from fetsgan_jax.evaluation.pairs import GAP, Pair
 from fetsgan_jax.evaluation.samples import Sample, Variable, ranks, remembered
 from fetsgan_jax.evaluation.scores import (
     Comparison,
-    NotJudged,
     Score,
     excess,
     judge,
@@ -28,7 +27,6 @@ from fetsgan_jax.evaluation.scores import (
 )
 from fetsgan_jax.evaluation.verdict import check
 from fetsgan_jax.schema.columns import NUMBERS, Column
-from fetsgan_jax.schema.privacy import CROWD
 from fetsgan_jax.schema.rows import Rows
 from fetsgan_jax.schema.segments import positions
 
@@ -43,13 +41,6 @@ class Cohort(NamedTuple):
 
     name: str  # as a sentence names them
     members: PerEntity
-
-
-def has_lives(pair: Pair) -> bool:
-    """Whether the checks of entities apply. Raises `NotJudged` if only to the real side."""
-    if pair.crowd and len(pair.synthetic.lengths) < CROWD:
-        raise NotJudged(f"there are fewer than {CROWD} synthetic series")
-    return pair.crowd
 
 
 def first_values(name: str, sample: Sample) -> np.ndarray:
@@ -137,7 +128,7 @@ def duration_unit(pair: Pair) -> tuple[str, float]:
     "Do not estimate survival or churn from it. Expect this if a length was asked for.",
 )
 def lengths(pair: Pair) -> Score | None:
-    if not has_lives(pair):
+    if not pair.crowd:
         return None
     found = [
         *_by_cohort(
@@ -166,7 +157,7 @@ def lengths(pair: Pair) -> Score | None:
 )
 def static(pair: Pair) -> Score | None:
     columns = pair.columns(static=True)
-    if not columns or not has_lives(pair):
+    if not columns or not pair.crowd:
         return None
 
     def compare(column: Column) -> Iterator[Comparison]:
@@ -230,7 +221,7 @@ def _at_one_end(pair: Pair, end: str, values: Callable[[str, Sample], np.ndarray
             ),
         )
 
-    if not has_lives(pair):
+    if not pair.crowd:
         return None
     found = [x for variable in pair.measured if not variable.wanders for x in compare(variable)]
     if pair.dated and not _continues(pair):
@@ -289,7 +280,7 @@ def gaps_before(sample: Sample, visit: int) -> np.ndarray:
 )
 def visit_gaps(pair: Pair) -> Score | None:
     gap = next((variable for variable in pair.variables if variable.name == GAP), None)
-    if gap is None or not has_lives(pair):
+    if gap is None or not pair.crowd:
         return None
 
     def compare(visit: int) -> Iterator[Comparison]:
@@ -312,7 +303,7 @@ def visit_gaps(pair: Pair) -> Score | None:
     "Cut it at the real end before comparing totals.",
 )
 def end_date(pair: Pair) -> Score | None:
-    if not pair.timed or not has_lives(pair) or _continues(pair):
+    if not pair.timed or not pair.crowd or _continues(pair):
         return None
     if not (pair.dated or pair.schema.time_grid.irregular):  # `lengths` judges a count of rows
         return None

@@ -35,7 +35,9 @@ def autocorrelations(
         return 1 - squares / pairs / 2 / (second / count - np.square(first / count))
 
     moments = (groups.sums(x) for x in (known, values, np.square(values)))
-    return groups.estimate(correlation, np.hstack(pairs), np.hstack(squares), *moments)
+    return groups.estimate(
+        correlation, np.hstack(pairs), np.hstack(squares), *moments
+    ).as_correlation()
 
 
 def memory(
@@ -188,7 +190,10 @@ def spectrum(pair: Pair) -> Score | None:
             moving = ~np.isnan(shares[:, 0])
             groups = sample.groups[first[moving]]
             sums = np.hstack([groups.sums(x) for x in shares[moving].T])
-            found.append(groups.ratio(sums, groups.sums()))
+            mean = groups.ratio(sums, groups.sums())
+            # The windows overlap, so they are fewer than they seem.
+            independent = max(sample.independent_rows / pair.window, 1)
+            found.append(mean.with_least_variance(mean.value * (1 - mean.value) / 4 / independent))
         return Comparison(
             variable.name,
             found[0],

@@ -27,7 +27,7 @@ MATTERS = 0.25
 )
 def replayed_calendar(pair: Pair) -> Score | None:
     # A fresh crowd on the same dates would meet the same events.
-    if not pair.dated or pair.crowd or pair.schema.time_grid.months:
+    if not pair.dated or pair.crowd or not pair.measured or pair.schema.time_grid.months:
         return None
     real, synthetic = (
         [x for i in spread_out(len(side.lengths), MOST_PATHS) if (x := _departures(pair, side, i))]
@@ -52,7 +52,7 @@ def _departures(pair: Pair, sample: Sample, entity: int) -> Departures | None:
     rows = slice(*sample.rows.bounds[entity : entity + 2])
     table = pd.DataFrame({x.name: sample.signal(x)[rows] for x in pair.measured})
     means = table.groupby((sample.local_time[rows] // DAY).astype(int)).mean()
-    if len(means) < FEWEST_DAYS or means.empty:
+    if len(means) < FEWEST_DAYS:
         return None
     days = means.index.to_numpy()
     angles = 2 * np.pi * days[:, None] * DAY / YEAR * np.array([1, 2, 3])

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fetsgan_jax.evaluation.checks.lives import first_values, has_lives, last_values
+from fetsgan_jax.evaluation.checks.lives import first_values, last_values
 from fetsgan_jax.evaluation.checks.shares import (
     MOST_LEVELS,
     Items,
@@ -63,7 +63,7 @@ def label_changes(pair: Pair) -> Score | None:
     "Do not fit a model of progression to it.",
 )
 def transitions(pair: Pair) -> Score | None:
-    if not has_lives(pair) or pair.real.lengths.max() < 2:
+    if not pair.crowd or pair.real.lengths.max() < 2:
         return None
     return judge(_transitions(pair, states) for states in varying_states(pair))
 
@@ -97,7 +97,7 @@ def final_states(pair: Pair) -> Score | None:
             claim = partial(_claim, f"{name} {verb} as")
             yield state_shares(states, (real, synthetic), small_effect, claim)
 
-    if not has_lives(pair):
+    if not pair.crowd:
         return None
     return judge(x for states in varying_states(pair) for x in compare(states))
 
@@ -131,7 +131,7 @@ def rare_states(pair: Pair) -> Score | None:
             lambda i, x: _claim(f"{states.column} is at some time", states.names[i], x),
         )
 
-    if not has_lives(pair):
+    if not pair.crowd:
         return None
     columns = pair.columns(static=False) + pair.columns(static=True)
     return judge(compare(states) for column in columns if (states := states_of(pair, column)))

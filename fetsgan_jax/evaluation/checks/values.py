@@ -29,7 +29,7 @@ FEWEST_RECURRENCES = 10
 @check(
     "scale",
     "Level and spread",
-    "error of the mean, in real spreads, or of the spread's logarithm",
+    "error of the mean, in real spreads, or relative error of the spread",
     "Totals and averages of these columns will be off.",
 )
 def scale(pair: Pair) -> Score | None:
@@ -39,27 +39,41 @@ def scale(pair: Pair) -> Score | None:
 
 
 def _level_and_spread(pair: Pair, variable: Variable) -> Iterator[Comparison]:
-    def spread(sample: Sample) -> Estimate:
+    low, high = pair.real.distribution(Sample.signal, variable).fences
+
+    def trimmed(sample: Sample) -> np.ndarray:
+        """Outliers that too few real entities have must not count on the other side either."""
         values = sample.trimmed(Sample.signal, variable)
-        return sample.groups.mean(np.abs(values - sample.groups.mean(values).value))
+        outlying = np.mean((values < low) | (values > high)) < 1 / 3
+        return values.clip(low, high) if pair.crowd and outlying else values
+
+    def spread(sample: Sample) -> Estimate:
+        values = trimmed(sample)
+        values = values - sample.groups.mean(values).value
+        # The second term has mean 0. It carries the error of the centre, where values are skewed.
+        return sample.groups.mean(
+            np.abs(values) - sample.groups.mean(np.sign(values)).value * values
+        )
 
     name = variable.signal_name
     yield Comparison(
         variable.name,
-        *pair.both(lambda x: x.groups.mean(x.trimmed(Sample.signal, variable))),
+        *pair.both(lambda x: x.groups.mean(trimmed(x))),
         0.4,
         lambda _, x: f"{name} averages {x}",
         variable.signal_text,
         variable.signal_spread,
     )
+    real, synthetic = pair.both(spread)
     yield Comparison(
         variable.name,
-        *pair.both(spread),
-        0.25,
+        real,
+        synthetic,
+        0.28,
         lambda _, x: f"{name} typically lies {x} from its mean",
         variable.size_text,
+        unit=min(real.value[0], synthetic.value[0]) or variable.signal_spread,
         words=("too near", "too far"),
-        relative=True,
     )
 
 
