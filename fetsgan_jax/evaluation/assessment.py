@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
-from fetsgan_jax.evaluation import copies, entity_copies, learned
+from fetsgan_jax.evaluation import copies, entity_copies, learned, membership
 from fetsgan_jax.evaluation.checks import (
     cycles,
     dependence,
@@ -28,16 +28,16 @@ from fetsgan_jax.schema.privacy import CROWD
 from fetsgan_jax.schema.rows import Rows
 from fetsgan_jax.schema.schema import Schema
 
-# Within a flag, the check whose finding says most comes first.
+# Within a flag, the check whose finding says most comes first, and gives the advice.
 COPY_CHECKS = [
-    identifiers.copied_identifiers,
     entity_copies.copied_entities,
     entity_copies.copied_static,
     copies.copied_rows,
     copies.copied_windows,
     copies.copied_pieces,
     copies.copied_columns,
-    entity_copies.membership,
+    membership.membership,
+    identifiers.copied_identifiers,
     replay.replayed_calendar,
 ]
 QUALITY_CHECKS = [
@@ -165,6 +165,8 @@ def _run(pair: Pair, checks: Iterable[Check]) -> tuple[dict[str, Score], dict[st
 
 def _notes(pair: Pair, scores: dict[str, Score]) -> list[str]:
     notes, (real, synthetic) = [NO_GUARANTEE], pair.tables
+    if "membership" in scores and not scores["membership"].failed:
+        notes.append(scores["membership"].figures[0].text)
     if pair.unseen is None:
         notes.append(
             "There was no real data that the generator did not see (--holdout), so each real "

@@ -1,11 +1,10 @@
-"""Whether any one synthetic entity is a real one, and whether the data betrays who was in it.
+"""Whether any one synthetic entity is a real one.
 
 One copy among thousands changes no share, so each entity is tested alone. By chance, the nearness
 of `copies.nearness` falls below r with a probability that is a power of r. That power is measured
 on the real entities, each against the others, and says how unlikely a far smaller nearness is.
 """
 
-import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -18,21 +17,18 @@ from fetsgan_jax.evaluation.pairs import GAP, Pair
 from fetsgan_jax.evaluation.samples import remembered, spread_out
 from fetsgan_jax.evaluation.scores import (
     FALSE_ALARMS,
-    NotJudged,
     Score,
     excess,
     with_figure,
     worst,
 )
 from fetsgan_jax.evaluation.verdict import check
-from fetsgan_jax.evaluation.wording import listed, percent
-from fetsgan_jax.schema.privacy import CROWD
+from fetsgan_jax.evaluation.wording import listed, percent, which_series
 from fetsgan_jax.schema.rows import Rows
 
 LENGTHS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64])  # first rows that are compared
 TAIL = 60  # of the real entities' nearnesses give the power
 MOST_REFERENCES, MOST_ITEMS, MOST_PAIRS = 1024, 16_384, 2**25
-FALSE_POSITIVES = 0.1
 TELLING_CELLS, CAUTION = 6, 2  # the most cells whose chances are multiplied, and a further factor
 FINE = 0.05  # a value that more entities share than this is as good as a label
 
@@ -100,9 +96,10 @@ def _measured(
     return np.hstack(parts).astype(np.float32)
 
 
-def _features(
+def features_of(
     pair: Pair, description: Description, table: Rows, entities: np.ndarray
 ) -> np.ndarray:
+    """[entities, features]: the described cells, as ranks among the real values."""
     return shortened(_measured(pair, description, table, entities, "rank") - 0.5)
 
 
@@ -160,7 +157,7 @@ def _exact_chances(cells: np.ndarray, widths: np.ndarray, own: np.ndarray) -> np
     return chances[: len(own)] if sound else np.ones(len(own))
 
 
-def _lengths_compared(lengths: np.ndarray, real: np.ndarray) -> np.ndarray:
+def lengths_compared(lengths: np.ndarray, real: np.ndarray) -> np.ndarray:
     """[entities]: the most of `LENGTHS` that each has, and enough `real` entities have too."""
     enough = np.sort(real)[-min(TAIL, (len(real) + 1) // 2)]
     return LENGTHS[np.searchsorted(LENGTHS, np.minimum(lengths, enough), "right") - 1]
@@ -187,7 +184,7 @@ def _matches(pair: Pair, description: Description, own: np.ndarray, others: np.n
         spread_out(len(others), MOST_ITEMS - 128),
         np.flatnonzero(theirs.isin(ours[probes[rare[probes]][:128]])),
     )
-    features = _features(pair, description, real, others[items])
+    features = features_of(pair, description, real, others[items])
     corpus, picks = Corpus(features, items), spread_out(len(items), MOST_REFERENCES)
     widths = _measured(pair, description, real, others[items[picks]], "width")
     references = corpus.search(
@@ -195,7 +192,8 @@ def _matches(pair: Pair, description: Description, own: np.ndarray, others: np.n
     )
     widths = _measured(pair, description, synthetic, own[probes], "width")
     ratios = corpus.search(
-        _features(pair, description, synthetic, own[probes]), floors=_floors(widths, exact[probes])
+        features_of(pair, description, synthetic, own[probes]),
+        floors=_floors(widths, exact[probes]),
     )
     # A label that matches comes no nearer as the numbers do.
     cells = np.where(exact[probes], widths.shape[1], np.sum(widths < FINE, 1).clip(1))
@@ -215,12 +213,8 @@ def _copies(pair: Pair, matches: Sequence[Matches], tests: int, what: str) -> Sc
     # The chances err on the high side, which leaves room for a looser test than the others.
     unlikely = chances[order] < 2 * FALSE_ALARMS / tests * np.arange(1, len(order) + 1) / count
     found = entities[order[: np.flatnonzero(unlikely).max(initial=-1) + 1]]
-    text = f"the number of synthetic series with {what} is {len(found):,} of {count:,}"
-    text += "; unseen real data has 0."
-    if len(found):
-        places = listed([f"{place + 1:,}" for place in np.sort(found)])
-        text += f" Counting the series from the top, see number {places}."
-    return Score.of(what, text, value=len(found) / count, limit=0)
+    text = f"{what} are in {len(found):,} of the {count:,} synthetic series{which_series(found)}."
+    return Score.of("whole series", text, value=len(found) / count, limit=0)
 
 
 @remembered
@@ -232,7 +226,7 @@ def _informative(pair: Pair, static: bool) -> list[str]:
     return [name for name in names if len(_ranking(pair, name, static).levels) > 1]
 
 
-def _descriptions(pair: Pair) -> list[Description]:
+def descriptions_of(pair: Pair) -> list[Description]:
     """All that is known of an entity; and its rows alone, should its labels have been swapped."""
     static, varying = _informative(pair, True), _informative(pair, False)
     if pair.timed and len(_ranking(pair, "@time", True).levels) > 1:
@@ -244,10 +238,10 @@ def _descriptions(pair: Pair) -> list[Description]:
 
 @check("copied", "Copied entities", "share of series that are one real series", DO_NOT_SHARE)
 def copied_entities(pair: Pair) -> Score | None:
-    if not pair.crowd or not (descriptions := _descriptions(pair)):
+    if not pair.crowd or not (descriptions := descriptions_of(pair)):
         return None
     real, synthetic = (np.diff(rows.bounds) for rows in pair.tables)
-    compared = _lengths_compared(synthetic, real)
+    compared = lengths_compared(synthetic, real)
 
     def score(description: Description) -> Score:
         matches = [
@@ -259,7 +253,9 @@ def copied_entities(pair: Pair) -> Score | None:
             )
             for rows in np.unique(compared)
         ]
-        return _copies(pair, matches, len(descriptions), "the rows of one real series, or nearly")
+        return _copies(
+            pair, matches, len(descriptions), "the rows of one real series, or nearly those,"
+        )
 
     return worst([score(description) for description in descriptions])
 
@@ -273,7 +269,7 @@ def copied_entities(pair: Pair) -> Score | None:
 def copied_static(pair: Pair) -> Score | None:
     if not pair.crowd or not (names := _informative(pair, True)):
         return None
-    description, what = Description(names, []), f"one real series' own {listed(names)}"
+    description, what = Description(names, []), f"one real series' own values of {listed(names)}"
     real, synthetic = (np.arange(len(rows.bounds) - 1) for rows in pair.tables)
     single = _copies(pair, [_matches(pair, description, synthetic, real)], 2, what)
 
@@ -296,61 +292,3 @@ def copied_static(pair: Pair) -> Score | None:
     )
     many = with_figure(many, "rare combinations", text)
     return single if single.failed and not many.failed else many
-
-
-@check(
-    "copied",
-    "Membership test",
-    "share of the training entities that an attacker finds, at 10% false positives",
-    DO_NOT_SHARE,
-)
-def membership(pair: Pair) -> Score | None:
-    """The attacker takes an entity for a member if a synthetic one is unusually near to it."""
-    if not pair.crowd or not (descriptions := _descriptions(pair)):
-        return None
-    if pair.unseen is None:
-        raise NotJudged("no real series were held out" + ("" if pair.fitting else " (--holdout)"))
-    if len(pair.unseen.lengths) < 2 * CROWD:
-        raise NotJudged(f"fewer than {2 * CROWD} series were held out")
-    known = {*pair.unseen.rows.values, "@time"}
-    static, varying = ([name for name in names if name in known] for names in descriptions[0][:2])
-    whole = Description(static, varying)
-    members, others = _evidence_of_membership(pair, whole, pair.unseen.rows)
-    if not len(members) or not len(others):
-        raise NotJudged("the synthetic series are too few or too short")
-    line = np.quantile(others, FALSE_POSITIVES, method="higher")
-    found = excess(members < line, others < line, matters=0.05)
-    text = (
-        f"the share of the real series that can be told to have been in training is "
-        f"{percent(found.value)}, at {percent(FALSE_POSITIVES)} false positives; chance gives "
-        f"{percent(FALSE_POSITIVES)}."
-    )
-    rates = {"true_positive_rate": found.value, "false_positive_rate": found.reference}
-    found = dataclasses.replace(found, reference=FALSE_POSITIVES, others=rates)
-    return with_figure(found, "whole series", text)
-
-
-def _evidence_of_membership(pair: Pair, whole: Description, unseen: Rows) -> list[np.ndarray]:
-    """For members and for others: the distance to a synthetic entity over that to a real one."""
-    tables = pair.tables[0], unseen, pair.tables[1]
-    lengths = [np.diff(rows.bounds) for rows in tables]
-    compared = [_lengths_compared(np.minimum(x, lengths[2].max()), lengths[2]) for x in lengths[:2]]
-    found: list[list[np.ndarray]] = [[np.zeros(0)], [np.zeros(0)]]
-    for rows in np.unique(np.concatenate(compared)):
-        long = [np.flatnonzero(x >= rows) for x in lengths]
-        long = [x[spread_out(len(x), MOST_ITEMS // 2)] for x in long]
-        members, others, synthetic = (
-            _features(pair, whole._replace(rows=rows), *x) for x in zip(tables, long, strict=True)
-        )
-        real = np.vstack([members, others])
-        corpora = [Corpus(x, np.arange(len(x))) for x in (synthetic, real)]
-        for side, first in enumerate((0, len(members))):
-            own = np.flatnonzero(compared[side][long[side]] == rows)
-            most = MOST_REFERENCES * len(own) // min(len(lengths[side]), MOST_ITEMS // 2)
-            own = first + own[spread_out(len(own), most + 1)]
-            if len(own) and len(real) > 1:
-                to_synthetic = real[own] - synthetic[corpora[0].search(real[own])[1]]
-                to_real = real[own] - real[corpora[1].search(real[own], own)[1]]
-                a, b = (np.linalg.norm(x, axis=1) + 1e-6 for x in (to_synthetic, to_real))
-                found[side].append(a / b)
-    return [np.concatenate(parts) for parts in found]

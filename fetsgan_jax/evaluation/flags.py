@@ -14,7 +14,6 @@ class Flag(NamedTuple):
     area: str
     summary: str
     when_fitting: str = ""  # what to try, where `fit` found it in its own model
-    if_gross: str = ""  # what to look for, where the fault is far past its limit
 
 
 _LONGER = "Fit again with more time (--minutes)."
@@ -34,7 +33,6 @@ FLAGS = {
         "Values",
         "Its level or spread is wrong.",
         "See in `fetsgan inspect` whether a code such as -999 needs --missing.",
-        "Check the units, and that any scaling was undone.",
     ),
     "rules": Flag(
         "Values", "It breaks rules that the real rows keep.", "Make the rule strict with --rule."
@@ -49,7 +47,6 @@ FLAGS = {
         "Movement",
         "It does not move from row to row as the real data does.",
         "Fit again with more time (--minutes), or on fewer --columns.",
-        "Check that the rows are in time order, and that --id tells the series apart.",
     ),
     "horizon": Flag(
         "Whole series",
@@ -60,14 +57,12 @@ FLAGS = {
         "Dependence",
         "Its columns or series do not go together as the real ones do.",
         "Fit again on fewer --columns, or name a fixed set of series as a --panel.",
-        "Check that they were generated jointly, and not one by one.",
     ),
     "tails": Flag("Movement", "Its largest changes are too rare or too common."),
     "calendar": Flag(
         "Calendar",
         "It does not keep to the calendar as the real data does.",
         "See in `fetsgan inspect` whether the time was read rightly.",
-        "Check that the generator was given the time, and that both tables use one time zone.",
     ),
     "entities": Flag("Entities", "Its entities do not live and end as the real ones do.", _LONGER),
     "forecast": Flag(

@@ -140,7 +140,7 @@ def prepare(
     # More synthetic rows than this would hardly narrow the errors, which the real rows then set.
     enough = min(4 * most, max(20 * len(real.timestamps), most))
     wholes = _some_entities(real, 4 * most), _some_entities(synthetic, enough)
-    variables = [_variable(column, *wholes, crowd) for column in columns]
+    variables = _variables(columns, *wholes, crowd)
     window = _window(real, synthetic, crowd)
 
     def samples(most: int) -> tuple[Sample, Sample]:
@@ -189,15 +189,37 @@ def _window(real: Rows, synthetic: Rows, crowd: bool) -> int:
     return int(max(window, min(8, *map(np.median, lengths)), SHORTEST_WINDOW))
 
 
-def _variable(column: Column, real: Rows, synthetic: Rows, crowd: bool) -> Variable:
-    name = column.name
-    real, synthetic = (x.changed({name: column.ordinary(x[name])}) for x in (real, synthetic))
-    values, follows = filled(real[name], real.bounds), within(real.bounds)
+def _variables(columns: list[Column], real: Rows, synthetic: Rows, crowd: bool) -> list[Variable]:
+    real, synthetic = (
+        x.changed({c.name: c.ordinary(x[c.name]) for c in columns}) for x in (real, synthetic)
+    )
+    follows = within(real.bounds)
+    long = not crowd or np.median(np.diff(real.bounds)) >= LONG_SERIES
+    totals = {c.name for c in columns if _never_falls(filled(real[c.name], real.bounds), follows)}
+    names = [c.name for c in columns if long and c.name != GAP]
+    walks = [name for name in names if name in totals or has_trend(real[name], follows)]
+    positive = [name for name in walks if name not in totals and np.nanmin(real[name]) > 0]
+    logs = [name for name in positive if _moves_by_ratios(name, real, synthetic)]
+    if len(logs) >= 0.75 * len(positive):  # in a table of prices, the few others are prices too
+        logs = positive
+    return [
+        _variable(
+            c, real, crowd, wanders=c.name in walks, log=c.name in logs, total=c.name in totals
+        )
+        for c in columns
+    ]
+
+
+def _never_falls(values: np.ndarray, follows: np.ndarray) -> bool:
     steps = np.diff(values)[follows]
-    long = len(real.bounds) <= CROWD or np.median(np.diff(real.bounds)) >= LONG_SERIES
-    total = bool(np.sum(steps > 0) >= 20 and not (steps < 0).any())
-    wanders = bool(long and name != GAP and (total or has_trend(real[name], follows)))
-    log = wanders and not total and _moves_by_ratios(name, real, synthetic)
+    return bool(np.sum(steps > 0) >= 20 and not (steps < 0).any())
+
+
+def _variable(
+    column: Column, real: Rows, crowd: bool, *, wanders: bool, log: bool, total: bool
+) -> Variable:
+    name = column.name
+    values, follows = filled(real[name], real.bounds), within(real.bounds)
     level = np.log(values) if log else values
     entities = owners(real.bounds) if crowd else None
     levels = Distribution(level, entities)
@@ -222,8 +244,6 @@ def _moves_by_ratios(name: str, real: Rows, synthetic: Rows) -> bool:
 
     They are compared between the real data's low and high levels, and between the two sides.
     """
-    if np.nanmin(real[name]) <= 0:
-        return False
     high, floor = real[name][1:] > np.nanmedian(real[name]), 1e-3 * np.nanmin(real[name])
 
     def sizes(rows: Rows, among: np.ndarray | bool = True) -> np.ndarray:
@@ -287,7 +307,7 @@ def _move_together(sample: Sample, variables: list[Variable]) -> bool:
             moves = shared_moves(sample.change(variable), sample.entity, sample.rows.timestamps)
         else:  # a daily or weekly cycle is shared, and is no luck
             moves = shared_moves(_off_cycle(sample, variable), sample.entity, sample.local_time)
-        if np.nansum(moves) > 0.1 * len(moves):
+        if moves[0].sum() > 0.1 * len(sample):
             return True
     return False
 

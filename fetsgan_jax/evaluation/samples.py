@@ -221,18 +221,19 @@ def ranks(values: np.ndarray) -> np.ndarray:
 
 
 def shared_moves(changes: np.ndarray, entity: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """[rows] whose mean is the mean correlation between entities at the same time.
+    """[2, rows], the ratio of whose sums is the mean correlation between entities at one time.
 
-    Each is an entity's standardised change times the mean of the others'. NaN where it is alone.
+    They are an entity's standardised change times the mean of the others', and its square. Both
+    are 0 where it is unknown or alone.
     """
-    known, found = ~np.isnan(changes), np.full(len(changes), np.nan)
+    known, found = ~np.isnan(changes), np.zeros((2, len(changes)))
     x, entity = changes[known], entity[known]
     moment = np.unique(times[known], return_inverse=True)[1]
     counts = np.bincount(entity)[entity]
-    with np.errstate(all="ignore"):
-        x = x - np.bincount(entity, x)[entity] / counts
-        x = np.nan_to_num(x / np.sqrt(np.bincount(entity, x * x)[entity] / counts)).clip(-5, 5)
-        others = np.bincount(moment)[moment] - 1
-        products = x * (np.bincount(moment, x)[moment] - x) / others
-    found[known] = np.where(others > 0, products, np.nan)
+    x = x - np.bincount(entity, x)[entity] / counts
+    spreads = np.sqrt(np.bincount(entity, x * x)[entity] / counts)
+    x = (x / np.where(spreads > 0, spreads, 1)).clip(-5, 5)
+    others = np.bincount(moment)[moment] - 1
+    theirs = (np.bincount(moment, x)[moment] - x) / np.maximum(others, 1)
+    found[:, known] = np.where(others > 0, [x * theirs, x * x], 0)
     return found

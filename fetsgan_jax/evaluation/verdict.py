@@ -25,6 +25,7 @@ class Meaning(NamedTuple):
     title: str
     measure: str  # what its score is
     advice: str  # for whoever is to use data that fails it
+    if_gross: str = ""  # what to look for, where the fault is far past its limit
 
 
 class Check(NamedTuple):
@@ -35,9 +36,11 @@ class Check(NamedTuple):
     run: Callable[["Pair"], Score | None]
 
 
-def check(flags: str, title: str, measure: str, advice: str) -> Callable[[Callable], Check]:
+def check(
+    flags: str, title: str, measure: str, advice: str, if_gross: str = ""
+) -> Callable[[Callable], Check]:
     """Makes a function of a `Pair` into a check of the same name. `flags` are written A,B."""
-    meaning = Meaning(named_flags(flags), title, measure, advice)
+    meaning = Meaning(named_flags(flags), title, measure, advice, if_gross)
     return lambda run: Check(run.__name__, meaning, run)
 
 
@@ -100,9 +103,9 @@ class Verdict(abc.ABC):
         sentences = list(dict.fromkeys(text for _, text in ranked))[:SENTENCES_SHOWN]
         if rest := [self.meanings[name].title.lower() for name in names[SENTENCES_SHOWN:]]:
             sentences.append(f"Also failed: {listed(rest)}.")
-        remedies = [FLAGS[flag].when_fitting] if self.fitting else []
-        if any(self.scores[name].value > GROSS * self.scores[name].limit for name in names):
-            remedies.append(FLAGS[flag].if_gross)
+        gross = [x for x in names if self.scores[x].value > GROSS * self.scores[x].limit]
+        remedies = [self.meanings[name].if_gross for name in gross]
+        remedies += [FLAGS[flag].when_fitting] if self.fitting else []
         flags = dict.fromkeys(x for name in names for x in self.meanings[name].flags)
         advice = " ".join(filter(None, [self.meanings[names[0]].advice, *remedies]))
         return Finding(", ".join(flags), FLAGS[flag].summary, sentences, advice)

@@ -96,3 +96,10 @@ def listed(names: Sequence[str], most: int = 4) -> str:
     if len(names) > most + 1:
         return f"{', '.join(names[:most])} and {len(names) - most:,} more"
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def which_series(places: np.ndarray) -> str:
+    """Where to find the synthetic series at these `places`, to end a sentence with."""
+    if not len(places):
+        return ""
+    return f" (number {listed([f'{place + 1:,}' for place in np.sort(places)])} from the top)"

@@ -9,7 +9,16 @@ from scipy import stats
 
 from fetsgan_jax import evaluate
 from fetsgan_jax.evaluation.assessment import CHECKS
-from tests.evaluation.processes import clinic, load, market, memory, meter, paths, tickers
+from tests.evaluation.processes import (
+    clinic,
+    load,
+    market,
+    memory,
+    meter,
+    paths,
+    purchases,
+    tickers,
+)
 from tests.support import correlated, prices
 
 RNG = np.random.default_rng
@@ -364,6 +373,20 @@ def test_a_gaussian_copula_of_prices_has_the_wrong_dynamics():
     assert {"dynamics", "rules"} <= set(found.flags)
     assert "copied" not in found.flags
     assert "Not judged, as the synthetic series have only 24 rows: runaway paths" in found.verdict
+
+
+def test_rows_that_share_a_time_are_missed(run_check):
+    def with_repeats(seed):
+        frame = purchases(seed)
+        first = frame.groupby("customer").date.transform("first")
+        return frame.assign(date=frame.date.mask(some_rows(frame, 300), first))
+
+    real = with_repeats(0)
+    assert run_check("rare_values", real, with_repeats(1), id="customer")[0] == ()
+    score = run_check("rare_values", real, purchases(1), id="customer")[1]
+    assert (
+        "The gap between rows is 0 in 0% of the rows, which is too seldom" in score.figures[0].text
+    )
 
 
 def test_erased_special_values_and_exceptions_are_missed():

@@ -10,6 +10,7 @@ import pytest
 from fetsgan_jax import evaluate
 from fetsgan_jax.evaluation.assessment import QUALITY_CHECKS, copies_found
 from fetsgan_jax.evaluation.disclosure import Distribution, roundest
+from fetsgan_jax.evaluation.scores import NotJudged
 from fetsgan_jax.schema.table import read_table
 from tests.evaluation.processes import clinic, purchases, tickers
 
@@ -29,8 +30,7 @@ def test_one_real_patient_among_a_thousand(run_check, noise):
     copy[["marker", "pulse"]] *= 1 + RNG(0).normal(0, noise, (6, 2))
     flags, score = run_check("copied_entities", REAL, pd.concat([FRESH, copy]), id="patient")
     assert flags == ("copied",)
-    assert "1 of 1,001" in score.figures[0].text
-    assert "see number 1,001" in score.figures[0].text
+    assert "in 1 of the 1,001 synthetic series (number 1,001 from" in score.figures[0].text
 
 
 def test_entities_of_one_and_two_rows():
@@ -77,6 +77,12 @@ def test_the_membership_test_finds_blurred_copies(run_check):
     flags, score = run_check("membership", REAL, FRESH, clinic(2, 200), id="patient")
     assert flags == ()
     assert (score.value, score.reference) == (pytest.approx(0.1, abs=0.06), 0.1)
+
+
+def test_a_held_out_part_of_another_kind_shows_no_membership(run_check):
+    others = clinic(2, 200).assign(pulse=lambda x: x.pulse + 20)
+    with pytest.raises(NotJudged, match="another kind"):
+        run_check("membership", REAL, FRESH, others, id="patient")
 
 
 def test_a_model_that_learned_half_of_a_few_curves():

@@ -100,6 +100,7 @@ def _needs_times(pair: Pair) -> None:
     "Daily and weekly profiles",
     "largest error of an hour's or a weekday's mean, in real spreads",
     "Anything that depends on the hour or the weekday will be off.",
+    if_gross="Check that the generator was given the time, and in the real time zone.",
 )
 def calendar(pair: Pair) -> Score | None:
     def compare(variable: Variable, cycle: Cycle, view: View) -> Comparison:
@@ -190,9 +191,10 @@ def _quiet_hours(pair: Pair, variable: Variable, tests: int) -> Score | None:
     inside = np.isfinite(limits[_parts(pair.synthetic, _hour)])
     largest = np.nanmax(pair.synthetic.level(variable)[inside], initial=low)
     text = (
-        f"{variable.name} is out of its range in the {counted(len(quiet), 'hours')} when it is "
-        f"near {variable.value_text(low)} on {percent(score.value)} of the days, and reaches "
-        f"{variable.value_text(largest)}; the real data reaches {variable.value_text(quiet.max())}."
+        f"{variable.name} reaches {variable.value_text(largest)} in the quietest "
+        f"{counted(len(quiet), 'hours')} of the day, and is too high then on "
+        f"{percent(score.value)} of the days; the real data reaches "
+        f"{variable.value_text(quiet.max())}."
     )
     return with_figure(score, variable.name, text)
 

@@ -108,6 +108,7 @@ def _names(pair: Pair, lead: str) -> list[str]:
     "Cross-correlation",
     "largest error in a rank correlation, of values or of changes, or in their mean",
     "Sums of columns, and models that use several, will be off.",
+    if_gross="Check that they were generated jointly, and not one by one.",
 )
 def cross_correlation(pair: Pair) -> Score | None:
     def compare(lead: str, view: View) -> Iterator[Comparison]:
@@ -195,7 +196,7 @@ def co_movement(pair: Pair) -> Score | None:
     def mean_correlation(sample: Sample, variable: Variable) -> Estimate:
         changes = sample.ranks(Sample.change, variable)
         moves = shared_moves(changes, sample.entity, sample.rows.timestamps)
-        found = sample.groups.mean(moves)
+        found = sample.groups.ratio(*map(sample.groups.sums, moves))
         # Smooth series correlate by chance, as they hold few independent changes.
         smoothness = np.nan_to_num(autocorrelations(sample, Sample.change, variable, [1]).value)
         independent = np.mean(sample.lengths) * (1 - smoothness**2) / (1 + smoothness**2)

@@ -16,7 +16,14 @@ from fetsgan_jax.evaluation.pairs import Pair
 from fetsgan_jax.evaluation.samples import Sample, Variable
 from fetsgan_jax.evaluation.scores import ALL_COLUMNS, FALSE_ALARMS, Comparison, Score, judge, worst
 from fetsgan_jax.evaluation.verdict import check
-from fetsgan_jax.evaluation.wording import listed, number, percent, row_seconds, time_unit
+from fetsgan_jax.evaluation.wording import (
+    listed,
+    number,
+    percent,
+    row_seconds,
+    time_unit,
+    which_series,
+)
 from fetsgan_jax.schema.rows import Rows
 from fetsgan_jax.schema.segments import owners, within
 from fetsgan_jax.schema.time_grid import DAY
@@ -189,9 +196,11 @@ def _real_extreme(pair: Pair, sizes: np.ndarray, rows: np.ndarray, show: Callabl
     return f"real series seldom pass {show(levels[0])}" if len(levels) else "real series do not"
 
 
-def _share_of_series(rows: Rows, marked: np.ndarray) -> float:
-    """That have one of the `marked` rows."""
-    return len(np.unique(owners(rows.bounds)[marked])) / (len(rows.bounds) - 1)
+def _share_of_series(rows: Rows, marked: np.ndarray) -> tuple[float, str]:
+    """That have one of the `marked` rows; and that share in words, with where to find them."""
+    places, count = np.unique(owners(rows.bounds)[marked]), len(rows.bounds) - 1
+    words = f" in {percent(len(places) / count)} of the series{which_series(places)}"
+    return len(places) / count, words if count > 1 else ""
 
 
 def _flat_spells(rows: Rows, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -210,12 +219,13 @@ def stalls(pair: Pair) -> Score | None:
         real = _flat_spells(pair.tables[0], variable.name)[1]
         limit = max(_far_beyond(real, _times_larger(pair), STALL), 24)
         starts, sizes = _flat_spells(pair.tables[1], variable.name)
-        if not (share := _share_of_series(pair.tables[1], starts[sizes > limit])):
+        share, where = _share_of_series(pair.tables[1], starts[sizes > limit])
+        if not share:
             return Score.of(ALL_COLUMNS, "no column stalls.", value=0, limit=0)
         first, usual = _flat_spells(pair.whole[0].rows, variable.name)
         text = (
-            f"{variable.name} stays unchanged for up to {pair.span(sizes.max())}, which is too "
-            f"long; {_real_extreme(pair, usual.astype(float), first, pair.span)}."
+            f"{variable.name} stalls{where}, and stays unchanged for up to "
+            f"{pair.span(sizes.max())}; {_real_extreme(pair, 1.0 * usual, first, pair.span)}."
         )
         return Score.of(variable.name, text, value=share, limit=0)
 
@@ -248,13 +258,14 @@ def _runaway_paths(pair: Pair, variable: Variable) -> Score | None:
     limit = RUNAWAY * max(np.abs(usual).max(initial=0) * length / (steps + 1), by_chance)
     level = variable.level(rows[variable.name])
     moves = level - rows.spread(level[rows.bounds[:-1]])
-    if not (share := _share_of_series(rows, np.abs(moves) > limit)):
+    share, where = _share_of_series(rows, np.abs(moves) > limit)
+    if not share:
         return None
     furthest = moves[np.nanargmax(np.abs(moves))]
     sign = np.sign(furthest)
     real_side = _real_extreme(pair, sign * usual, starts, lambda x: variable.change_text(sign * x))
     text = (
-        f"{variable.name} runs away in {percent(share)} of the series, and its change from the "
+        f"{variable.name} runs away{where}, and its change from the "
         f"start reaches {variable.change_text(furthest)}; {real_side}."
     )
     return Score.of(variable.name, text, value=share, limit=0)
@@ -266,7 +277,8 @@ def _runaway_values(pair: Pair, variable: Variable) -> Score | None:
         variable.level(rows[variable.name]) - variable.centre for rows in pair.tables
     )
     limit = max(_far_beyond(np.abs(real), _times_larger(pair), RUNAWAY), RUNAWAY * variable.spread)
-    if not (share := _share_of_series(pair.tables[1], np.abs(synthetic) > limit)):
+    share, where = _share_of_series(pair.tables[1], np.abs(synthetic) > limit)
+    if not share:
         return None
     furthest = synthetic[np.nanargmax(np.abs(synthetic))]
     sign, values = np.sign(furthest), pair.whole[0].level(variable)
@@ -274,7 +286,7 @@ def _runaway_values(pair: Pair, variable: Variable) -> Score | None:
         pair, sign * values, np.arange(len(values)), lambda x: variable.value_text(sign * x)
     )
     text = (
-        f"{variable.name} runs away in {percent(share)} of the series, and reaches "
+        f"{variable.name} runs away{where}, and reaches "
         f"{variable.value_text(variable.centre + furthest)}; {real_side}."
     )
     return Score.of(variable.name, text, value=share, limit=0)

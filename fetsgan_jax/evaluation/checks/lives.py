@@ -317,7 +317,7 @@ def end_date(pair: Pair) -> Score | None:
     score = excess(synthetic > end, real > end, matters=0.01)
     shown = wording.moment(of_entities(real).quantiles([1.0])[0], pair.schema.time_grid)
     text = (
-        f"the share of series that go on past the end of the real data, which comes soon after "
-        f"{shown}, is {wording.percent(score.value)}; the real data has 0%."
+        f"{pair.schema.time[0]} passes the end of the real data in {wording.percent(score.value)} "
+        f"of the series; the last real series end soon after {shown}."
     )
     return with_figure(score, pair.schema.time[0], text)

@@ -78,6 +78,7 @@ def short_lags(pair: Pair) -> list[int]:
     "Autocorrelation",
     "largest error over lags",
     "Models that learn from recent rows will learn the wrong thing.",
+    if_gross="Check that the rows are in time order, and that --id tells the series apart.",
 )
 def autocorrelation(pair: Pair) -> Score | None:
     lags = short_lags(pair)

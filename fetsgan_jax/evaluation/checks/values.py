@@ -16,7 +16,7 @@ from fetsgan_jax.evaluation.checks.shares import (
     tail_rates,
 )
 from fetsgan_jax.evaluation.estimates import Estimate
-from fetsgan_jax.evaluation.pairs import Pair
+from fetsgan_jax.evaluation.pairs import GAP, Pair
 from fetsgan_jax.evaluation.samples import Sample, Variable
 from fetsgan_jax.evaluation.scores import Comparison, Score, judge, small_effect, twofold, worst
 from fetsgan_jax.evaluation.verdict import check
@@ -31,6 +31,7 @@ FEWEST_RECURRENCES = 10
     "Level and spread",
     "error of the mean, in real spreads, or relative error of the spread",
     "Totals and averages of these columns will be off.",
+    if_gross="Check the units, and that any scaling was undone.",
 )
 def scale(pair: Pair) -> Score | None:
     found = judge(x for variable in pair.variables for x in _level_and_spread(pair, variable))
@@ -181,6 +182,8 @@ def rare_values(pair: Pair) -> Score | None:
     for variable in pair.measured:
         found += _recurring(pair, variable)
         found += [] if variable.wanders else _outliers(pair, variable)
+    if any(variable.name == GAP for variable in pair.variables):
+        found.append(_label_rates(pair, States(GAP, np.zeros(1), ["0"]), rare))  # rows at one time
     excepted = {exceptions.column for exceptions in pair.schema.rules.exceptions}
     found += [break_rates(pair, x, rare) for x in rules_of(pair) if x.columns[0] in excepted]
     return judge(found)

@@ -59,6 +59,11 @@ def round_ticks(low: float, high: float, show: Callable | None = None) -> dict[f
     size = 10 ** np.floor(np.log10(rough))
     step = next(size * x for x in (1, 2, 5, 10) if size * x >= rough)
     ticks = np.arange(np.ceil(low / step - 1e-9), np.floor(high / step + 1e-9) + 1) * step
+    if show is None and step >= 1e5:
+        size, letter = (1e9, "B") if step >= 1e8 else (1e6, "M")
+        return {
+            x: f"{wording.number(x / size, step / size / 2)}{letter}" if x else "0" for x in ticks
+        }
     return {x: show(x) if show else wording.number(x, step / 2) for x in ticks}
 
 

@@ -33,7 +33,8 @@ def section(pair: Pair, variables: list[Variable], draw_series: bool, show_real:
     for variable in variables[:MOST_COLUMNS]:
         pictures += _examples(pair, variable, (show_real, draw_series))
         pictures += _histogram(pair, variable) + _autocorrelation(pair, variable)
-    about = "Behind the examples, a band holds the middle 90% of the real values."
+    about = "Behind the examples, a band holds the middle 90% of the real values"
+    about += ", or less where few series lie outside it." if pair.crowd else "."
     if any(variable.wanders for variable in variables[:MOST_COLUMNS]):
         about += " A column that wanders may leave it by right, and is judged by its changes."
     if not draw_series:

@@ -53,8 +53,7 @@ def _shares_above(values: tuple[np.ndarray, np.ndarray]) -> list[Line]:
     for own, colour in zip(map(lives.of_entities, values), COLOURS, strict=True):
         shares = SHARES[np.minimum(SHARES, 1 - SHARES) * len(own) >= CROWD]
         lines.append(Line(own.quantiles(shares), 1 - shares, colour))
-    levels = np.concatenate([line.x for line in lines])
-    return lines if len(levels) and np.ptp(levels) else []
+    return lines if any(len(line.x) and np.ptp(line.x) for line in lines) else []
 
 
 def _survival(pair: Pair, cohort: lives.Cohort) -> list[Picture]:
@@ -92,6 +91,8 @@ def _gaps(pair: Pair) -> list[Picture]:
 
 def _course(pair: Pair, variable: Variable) -> list[Picture]:
     """The mean at each row of a life."""
+    if pair.long and pair.dated:  # its profiles say more
+        return []
     steps = int(min(lives.of_entities(pair.real.lengths * 1.0).quantiles([0.9])[0], MOST_STEPS))
 
     def means(sample: Sample) -> np.ndarray:
