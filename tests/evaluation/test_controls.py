@@ -137,6 +137,13 @@ FAULTS = [
         "steps from True",
     ),
     ("tails", "tails", "market", thin_tails, "too seldom"),
+    (
+        "runaways",
+        "horizon",
+        "market",
+        lambda: MARKET.assign(stock3=MARKET.stock3.mask(MARKET.index == 99, 0.1)),
+        "stock3 leaps",
+    ),
     ("runaways", "horizon", "market", one_path_explodes, "stock1 runs away in 2.5%"),
     (
         "runaways",
@@ -373,6 +380,12 @@ def test_a_gaussian_copula_of_prices_has_the_wrong_dynamics():
     assert {"dynamics", "rules"} <= set(found.flags)
     assert "copied" not in found.flags
     assert "Not judged, as the synthetic series have only 24 rows: runaway paths" in found.verdict
+
+
+def test_a_few_weeks_show_a_lost_weekend(run_check):
+    weekdays = [x[x.time.dt.day_of_week < 5] for x in (load(0, 45), load(1, 45))]
+    assert run_check("opening_hours", *weekdays)[0] == ()
+    assert "calendar" in run_check("opening_hours", weekdays[0], load(1, 45))[0]
 
 
 def test_rows_that_share_a_time_are_missed(run_check):

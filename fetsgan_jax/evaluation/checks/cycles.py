@@ -1,5 +1,6 @@
 """Whether values keep to the day, the week and the year as the real ones do."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -139,7 +140,7 @@ def opening_hours(pair: Pair) -> Score | None:
                 x.groups.sums(),
             )
         )
-        return share_comparison(
+        found = share_comparison(
             pair.schema.time[0],
             tables,
             small_effect,
@@ -147,6 +148,8 @@ def opening_hours(pair: Pair) -> Score | None:
             words=("too low", "too high"),
             rare=False,
         )
+        # On a fixed beat, a closed hour is closed by rule and not by chance.
+        return dataclasses.replace(found, share=pair.schema.time_grid.irregular)
 
     _needs_times(pair)
     return judge(compare(cycle) for cycle in cycles_of(pair, turns=4) if cycle is not WEEKENDS)

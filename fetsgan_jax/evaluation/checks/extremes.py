@@ -30,7 +30,7 @@ from fetsgan_jax.schema.time_grid import DAY
 
 PEAK_SHARES = [0.05, 0.02, 0.01, 0.003, 0.001]
 TAIL_VALUES = 20  # from which a tail is extrapolated
-RUNAWAY, STALL = 5, 3  # the least multiples of the real extreme that count
+RUNAWAY, STALL, LEAP = 5, 3, 10  # the least multiples of the real extreme that count
 
 
 def time_counter(pair: Pair) -> tuple[str, float]:
@@ -243,6 +243,7 @@ def runaways(pair: Pair) -> Score | None:
     if not has_long_series(pair):
         return None
     found = [(_runaway_paths if x.wanders else _runaway_values)(pair, x) for x in pair.measured]
+    found += [_leaps(pair, variable) for variable in pair.measured if variable.log]
     none = Score.of(ALL_COLUMNS, "no path runs away.", value=0, limit=0)
     return worst([x for x in found if x] or [none])
 
@@ -267,6 +268,29 @@ def _runaway_paths(pair: Pair, variable: Variable) -> Score | None:
     text = (
         f"{variable.name} runs away{where}, and its change from the "
         f"start reaches {variable.change_text(furthest)}; {real_side}."
+    )
+    return Score.of(variable.name, text, value=share, limit=0)
+
+
+def _leaps(pair: Pair, variable: Variable) -> Score | None:
+    """Single steps of a price that are many times any real one, as when it dies and comes back."""
+    real, synthetic = (
+        np.abs(variable.level(x[variable.name]) - variable.level(x.previous(variable.name)))
+        for x in pair.tables
+    )
+    # The largest return of a sample grows about as the cube root of its size.
+    limit = LEAP * max(_times_larger(pair), 1) ** (1 / 3) * np.nanmax(real, initial=0)
+    share, where = _share_of_series(pair.tables[1], synthetic > limit)
+    if not share:
+        return None
+
+    def factor(size: float) -> str:
+        return number(np.exp(min(size, 700)))
+
+    usual = pair.whole[0].change_size(variable)
+    text = (
+        f"{variable.name} leaps{where}, by a factor of up to {factor(np.nanmax(synthetic))} in one "
+        f"step; {_real_extreme(pair, usual, np.arange(len(usual)), factor)}."
     )
     return Score.of(variable.name, text, value=share, limit=0)
 
