@@ -10,7 +10,7 @@ from fetsgan_jax.study.plan import BUDGETS, DATA_SETS, METHODS
 
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser("python -m fetsgan_jax.study", description=__doc__)
-    parser.add_argument("--budget", choices=list(BUDGETS), default="cpu")
+    parser.add_argument("--budget", choices=list(BUDGETS), default="reduced")
     parser.add_argument("--data", type=Path, default=Path("data"), help="folder of the data sets")
     parser.add_argument("--out", type=Path, help="runs/study-BUDGET by default")
     parser.add_argument("--sets", nargs="+", choices=list(DATA_SETS), default=list(DATA_SETS))

@@ -30,7 +30,7 @@ DATA_SETS: dict[str, dict[str, Any]] = {
     },
 }
 TIMEGAN_PHASES = 3
-FULL_TIMEGAN = {"steps": 0, "batch_size": 128}
+LONG_SETS = ("energy", "metro")  # where 1,000 epochs are over 150,000 steps
 
 
 class Budget(NamedTuple):
@@ -41,6 +41,7 @@ class Budget(NamedTuple):
     judge_steps: int
     settings: dict[str, Any]  # of the paper's methods; our default keeps its own
     default_steps: int = 0  # 0 leaves them to the recipe
+    long_set_steps: int = 0  # in place of the epochs on `LONG_SETS`; TimeGAN keeps its schedule
 
 
 BUDGETS = {
@@ -52,15 +53,16 @@ BUDGETS = {
         judge_steps=10_000,
         settings={},
     ),
-    "cpu": Budget(
-        "Reduced from the paper's protocol: 6,000 steps of 64 windows in place of 1,000 epochs, "
-        "and as many in each of TimeGAN's three phases. On stocks, 12,000 steps, and TimeGAN's "
-        "full schedule. Two sets of 2,048 samples from each model, and judges of 1,000 steps.",
+    "reduced": Budget(
+        "The paper's 1,000 epochs on sines and stocks, 12,000 steps on energy and metro, and "
+        "TimeGAN's full schedule on all. Two sets of 2,048 samples from each model, and judges "
+        "of 1,000 steps.",
         models=3,
         draws=2,
         windows=2048,
         judge_steps=1000,
-        settings={"train.batch_size": 64, "train.steps": 6000},
+        settings={},
+        long_set_steps=12_000,
     ),
     "seconds": Budget(
         "A few steps of tiny networks, to try the command. The figures mean nothing.",
@@ -92,8 +94,8 @@ def config_for(budget: Budget, folder: Path, data_set: str, method: str, seed: i
         config.update_from_flattened_dict(budget.settings)
         if method == "timegan":
             config.train.steps *= TIMEGAN_PHASES
-        if data_set == "stocks" and budget is BUDGETS["cpu"]:  # short windows make cheap steps
-            config.train.update(FULL_TIMEGAN if method == "timegan" else {"steps": 12_000})
+        elif data_set in LONG_SETS and budget.long_set_steps:
+            config.train.steps = budget.long_set_steps
     config.update(method=method, seed=seed)
     config.data.update(DATA_SETS[data_set])
     if config.data.path:
