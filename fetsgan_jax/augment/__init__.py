@@ -1,4 +1,4 @@
-"""Gives one-channel series more channels, which look like other series of their class."""
+"""Gives one-channel series more channels, like others of their class, or makes variants of them."""
 
 from pathlib import Path
 from time import monotonic
@@ -9,7 +9,7 @@ from fetsgan_jax.io.files import as_path
 if TYPE_CHECKING:
     from fetsgan_jax.augment.augmenter import Augmenter
 
-__all__ = ["apply", "fit"]
+__all__ = ["apply", "fit", "vary"]
 
 
 def fit(
@@ -44,3 +44,16 @@ def apply(model: "Augmenter | str | Path", data: Any, **options: Any) -> Any:
         model if isinstance(model, Augmenter) else load(as_path(model), {"augmenter": Augmenter})
     )
     return found.apply(data, **options)
+
+
+def vary(
+    data: Any, labels: Any = None, copies: int = 10, seed: int = 0, **options: Any
+) -> tuple[Any, Any]:
+    """Extra training series, [copies * series, steps], and their labels. They are not anonymous."""
+    from fetsgan_jax.augment.variants import variants
+    from fetsgan_jax.data.instances import read_instances
+    from fetsgan_jax.io.options import Options
+
+    label = options.pop("label", labels)
+    found = variants(read_instances(data, Options.of(options), label), copies, seed)
+    return found.values, found.about[found.label].to_numpy()

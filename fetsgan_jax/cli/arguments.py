@@ -134,4 +134,12 @@ def parser() -> argparse.ArgumentParser:
         command("apply", "add channels to series, which need no labels", (file, roles), actions)
     )
     add("data", type=Path, help=SERIES)
+    about = "write variants of labelled series to train on; they are not anonymous"
+    add = command("vary", about, (file, roles), actions).add_argument
+    add("data", type=Path, help=SERIES)
+    add("--out", type=Path, required=True, metavar="FILE", help=".csv, .tsv, .parquet or .npy")
+    add("--label", metavar="COL", help="the column of classes")
+    add("--copies", type=int, default=10, metavar="N", help="variants of each series")
+    add("--seed", type=int, default=0, metavar="S")
+    add("--force", action="store_true", help="replace a file that is there")
     return main

@@ -91,6 +91,20 @@ def augment_apply(given: Namespace) -> None:
     print(*data.notes, wrote, sep="\n")
 
 
+def augment_vary(given: Namespace) -> None:
+    """Writes variants of the given series."""
+    out = given.out.expanduser()
+    writing.check_target(out, given.force, [given.data])
+    from fetsgan_jax.augment.variants import as_rows, variants
+    from fetsgan_jax.data.instances import read_instances
+
+    data = read_instances(given.data, Options.of(_stated(given)), given.label)
+    found, bare = variants(data, given.copies, given.seed), out.suffix.lower() == ".npy"
+    writing.write_whole(out, found.values if bare else as_rows(found, given.copies))
+    wrote = f"Wrote {len(found.values):,} series to {out}."
+    print(*data.notes, f"{wrote} Each is near a real one, so guard them as those.", sep="\n")
+
+
 def sample(given: Namespace) -> None:
     """Writes synthetic rows, and says what is withheld from them or real in them."""
     out = given.out.expanduser()
