@@ -17,6 +17,7 @@ from scipy import stats
 from fetsgan_jax import runtime
 from fetsgan_jax.api import train_model
 from fetsgan_jax.augment.augmenter import Augmenter
+from fetsgan_jax.augment.variants import variants
 from fetsgan_jax.config import augment_config, default_config, multichannel_config
 from fetsgan_jax.data.instances import Instances, folds_of, read_instances
 from fetsgan_jax.data.stack_scales import OwnRange
@@ -42,6 +43,8 @@ METHODS = {
 ROWS = METHODS | {"repeated": "Input repeated", "real": "Real partners"}
 SETS = ("traces", "GunPoint", "ItalyPowerDemand", "ArrowHead")
 FOLDS, CHANNELS, EXAMPLES = 5, 3, 6000  # a classifier's training set is drawn up to this size
+PUBLISHED_EPOCHS = 139  # on 1,440 traces, as many updates as the paper's 15 on its 13,300
+Labelled = tuple[np.ndarray, np.ndarray]  # series and their classes
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,18 +100,28 @@ class Study:
         }
         return pd.DataFrame(rows).T
 
-    def extra_series(self, name: str, seed: int, train: Instances) -> np.ndarray:
-        """From FETSGAN, given each class: [classes, count, steps]."""
-        frame, classes = frame_of_entities(list(train.values)), range(train.classes.max() + 1)
-        steps = train.values.shape[1]
+    def extra_series(self, name: str, seed: int, train: Instances) -> dict[str, Labelled]:
+        """Half a classifier's examples, from each source."""
+        frame, classes = frame_of_entities(list(train.values)), np.unique(train.classes)
+        steps, count = train.values.shape[1], EXAMPLES // 2
         frame["label"] = train.classes.repeat(steps)
         config = default_config()
         config.seed, config.data.window, config.train.steps = seed, steps, self.steps
         table = read_table(frame, Options(categories=("label",)))
         model = train_model(GeneratorTask(table), config, self.out / name / f"default-{seed}")
-        count = EXAMPLES // 2 // len(classes)
-        found = [model.sample(count, steps, given={"label": c}, seed=c)["c0"] for c in classes]
-        return np.reshape(found, (len(classes), count, steps))
+        each = count // len(classes)
+        fresh = [model.sample(each, steps, given={"label": c}, seed=c)["c0"] for c in classes]
+        near = model.sample(count, like=frame, seed=seed)["c0"]
+        varied = variants(train, -(-count // len(train.values)), seed).values[:count]
+        in_turn = np.resize(train.classes, count)
+        return {
+            "(e) Extra series from `sample`": (
+                np.reshape(fresh, (-1, steps)),
+                classes.repeat(each),
+            ),
+            "(e) Extra series from `sample --like`": (np.reshape(near, (-1, steps)), in_turn),
+            "(e) Extra series from `augment vary`": (varied, in_turn),
+        }
 
     def accuracies(self, name: str, seed: int) -> pd.DataFrame:
         data, held = self.split(name, seed)
@@ -123,9 +136,6 @@ class Study:
         usual, spread = x.mean(0), (x - x.mean(0)).std()
         jittered = usual + (x - usual) * rng.normal(1, 0.1, (EXAMPLES, 1))
         jittered += rng.normal(0, 0.03 * spread, x.shape)
-        extra = self.extra_series(name, seed, train)
-        mixed = np.r_[extra.reshape(-1, x.shape[1]), x][:EXAMPLES]
-        mixed_classes = np.r_[np.arange(len(extra)).repeat(extra.shape[1]), y][:EXAMPLES]
         single, generated = test[..., None], model.stack(test, seed)
         repeated = single.repeat(CHANNELS, 2)
         trials = {
@@ -133,7 +143,10 @@ class Study:
             "(b) It repeated": (x[..., None].repeat(CHANNELS, 2), y, repeated),
             "(c) Jitter and scaling": (jittered[..., None], y, single),
             "(d) Generated channels": (model.stack(x, seed), y, generated),
-            "(e) Extra series from FETSGAN": (mixed[..., None], mixed_classes, single),
+            **{
+                row: (np.r_[extra, x][:EXAMPLES, :, None], np.r_[classes, y][:EXAMPLES], single)
+                for row, (extra, classes) in self.extra_series(name, seed, train).items()
+            },
             "(f) Real stacks, tested on generated channels": (stacked, y, generated),
             "(f) Real stacks, tested on the input repeated": (stacked, y, repeated),
         }
@@ -167,7 +180,12 @@ def main(argv: list[str] | None = None) -> int:
     add("--out", type=Path, default=Path("runs", "study-augmentation"))
     add("--parts", nargs="+", choices=["table", *SETS], default=["table", *SETS])
     add("--repeats", type=int, choices=range(1, FOLDS + 1), default=FOLDS, help="folds and seeds")
-    add("--epochs", type=int, default=15, help="of the paper's method and its baselines")
+    add(
+        "--epochs",
+        type=int,
+        default=PUBLISHED_EPOCHS,
+        help="of the paper's method and its baselines",
+    )
     add("--steps", type=int, default=0, help="a few for every model, to try the command")
     given = parser.parse_args(argv)
 

@@ -10,7 +10,7 @@ from fetsgan_jax.evaluation.inputs import real_windows
 from fetsgan_jax.evaluation.plots import REAL, SYNTHETIC, tsne
 from fetsgan_jax.fitting.builtin import load_table
 from fetsgan_jax.model import Model
-from fetsgan_jax.sampling.latent import NEARBY
+from fetsgan_jax.sampling.whole_synthesizer import NEARBY
 from fetsgan_jax.storage.loading import load
 from fetsgan_jax.study.plan import METHODS, Budget, config_for
 
@@ -28,6 +28,19 @@ def dominant_waves(sines: np.ndarray) -> np.ndarray:
     )
 
 
+def near_anchors(model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """Figure 4's sines, [anchors, steps], and samples near their codes, [anchors, 100, steps]."""
+    anchors = np.sin(2 * np.pi * np.outer(ANCHORS, np.arange(100) / 100))
+    codes = model.encode(anchors[..., None]).repeat(100, 0)
+    near = model.decode(codes + np.random.default_rng(0).normal(0, NEARBY, codes.shape))
+    return anchors, near.reshape(len(ANCHORS), 100, -1)
+
+
+def share_at(samples: np.ndarray, frequency: int) -> float:
+    """Of the samples, those whose strongest frequency is within 1 of `frequency`."""
+    return float(np.mean(np.abs(dominant_waves(samples)[0] - frequency) <= 1))
+
+
 def draw(budget: Budget, folder: Path, out: Path) -> None:
     """Whichever of them the finished runs allow."""
     models = {
@@ -39,9 +52,8 @@ def draw(budget: Budget, folder: Path, out: Path) -> None:
         for name in ("sines", "stocks", "energy")
     }
     if variants := [m for m in ("fetsgan", "fetsgan_no_fat") if m in models["sines"]]:
-        _reconstruction({m: out / "sines" / f"{m}-0" for m in variants}).savefig(
-            out / "figure2.png", dpi=90
-        )
+        logs = {m: sorted((out / "sines").glob(f"{m}-*/losses.csv")) for m in variants}
+        _reconstruction(logs).savefig(out / "figure2.png", dpi=90)
     for name, own in models.items():
         if own:
             config = config_for(budget, folder, name, "default", 0)
@@ -62,12 +74,16 @@ def _grid(rows: int, columns: int, width: float = 2.0) -> tuple[Figure, np.ndarr
     return figure, figure.subplots(rows, columns, squeeze=False)
 
 
-def _reconstruction(runs: dict[str, Path]) -> Figure:
-    figure, ((axes,),) = _grid(1, 1, 5)
-    for method, workdir in runs.items():
-        curve = pd.read_csv(workdir / "losses.csv").query("term == 'squared_error'")
-        axes.semilogy(curve["step"], curve["value"], label=METHODS[method])
-    axes.set(xlabel="step", ylabel="squared error (Eq. 5)")
+def _reconstruction(logs: dict[str, list[Path]]) -> Figure:
+    """A line for each model."""
+    figure, ((axes,),) = _grid(1, 1, 6)
+    for colour, (method, paths) in zip(("C2", "C4"), logs.items(), strict=False):
+        for i, path in enumerate(paths):
+            curve = pd.read_csv(path).query("term == 'squared_error'")
+            errors = curve["value"].rolling(9, min_periods=1, center=True).median()
+            label = None if i else METHODS[method]
+            axes.semilogy(curve["step"], errors, color=colour, linewidth=1, label=label)
+    axes.set(xlabel="step", ylabel="squared error a step")
     axes.legend()
     return figure
 
@@ -101,16 +117,13 @@ def _maps(real: np.ndarray, fakes: dict[str, np.ndarray]) -> Figure:
 
 def _anchors(models: dict[str, Model]) -> Figure:
     figure, grid = _grid(len(models), len(ANCHORS), 3)
-    anchors = np.sin(2 * np.pi * np.outer(ANCHORS, np.arange(100) / 100))[..., None]
     for row, (method, model) in zip(grid, models.items(), strict=True):
-        codes = model.encode(anchors).repeat(100, 0)
-        near = model.decode(codes + np.random.default_rng(0).normal(0, NEARBY, codes.shape))[..., 0]
         for axes, frequency, anchor, samples in zip(
-            row, ANCHORS, anchors, np.split(near, len(ANCHORS)), strict=True
+            row, ANCHORS, *near_anchors(model), strict=True
         ):
             axes.plot(samples[:8].T, color=SYNTHETIC, linewidth=0.7)
             axes.plot(anchor, color=REAL)
-            share = np.mean(np.abs(dominant_waves(samples)[0] - frequency) <= 1)
+            share = share_at(samples, frequency)
             axes.set_title(f"{share:.0%} within 1 of frequency {frequency}", fontsize=9)
         row[0].set_ylabel(METHODS[method])
     return figure

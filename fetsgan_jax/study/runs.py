@@ -20,6 +20,7 @@ from fetsgan_jax.study import figures
 from fetsgan_jax.study.plan import DATA_SETS, METHODS, Budget, config_for
 from fetsgan_jax.study.scores import real_scores, sample_scores
 from fetsgan_jax.study.tables import write_table
+from fetsgan_jax.study.waves import tabulate_waves
 
 SCORES = {
     "discriminative": "Discriminative",
@@ -34,7 +35,7 @@ FLOOR = "real"  # the folder of real data's own scores, beside those of the meth
 def run_study(
     budget: Budget, folder: Path, out: Path, sets: list[str], methods: list[str], seeds: range
 ) -> str:
-    """Trains and scores what `out` lacks. Gives Table 1 as Markdown, of every run in `out`."""
+    """Trains and scores what `out` lacks. Gives the tables of all its runs, as Markdown."""
     for name in sets:
         if "path" in DATA_SETS[name] and not (path := folder / DATA_SETS[name]["path"]).is_file():
             raise InputError(f"There is no {path}. Name its folder with --data, or choose --sets.")
@@ -47,7 +48,7 @@ def run_study(
         if not (workdir / f"{FLOOR}-0" / "scores.json").exists():
             _score_real_data(budget, config, workdir / f"{FLOOR}-0")
     figures.draw(budget, folder, out)
-    return tabulate(budget, out)
+    return f"{tabulate(budget, out)}\n{tabulate_waves(out)}"
 
 
 def _run(budget: Budget, config: ConfigDict, workdir: Path) -> None:

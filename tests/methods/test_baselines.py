@@ -8,6 +8,7 @@ from fetsgan_jax.methods.baselines import timegan
 from fetsgan_jax.schema.table import read_table
 from fetsgan_jax.study.__main__ import main
 from fetsgan_jax.study.figures import dominant_waves
+from fetsgan_jax.study.waves import explained_by_a_sine
 from tests.support import correlated, fit_table, ragged_table, tiny_config, untrained
 
 KEYS = jax.random.split(jax.random.key(0), 8)
@@ -65,6 +66,12 @@ def test_dominant_waves():
     np.testing.assert_allclose(dominant_waves(wave[None])[:, 0], [5, 0.7, 1.2])
 
 
+def test_a_sine_explains_itself_and_half_of_two():
+    time = 2 * np.pi * np.arange(100) / 100
+    series = np.array([0.3 * np.sin(4.33 * time + 1), np.sin(2 * time) + np.sin(9 * time)])
+    np.testing.assert_allclose(explained_by_a_sine(series), [1, 0.5], atol=0.01)
+
+
 def test_the_study_writes_its_table_and_figures_and_resumes(tmp_path, capsys):
     command = ["--budget=seconds", f"--out={tmp_path}", "--sets", "sines", "--methods"]
     assert main([*command, "rcgan"]) == 0
@@ -75,6 +82,9 @@ def test_the_study_writes_its_table_and_figures_and_resumes(tmp_path, capsys):
     assert table.method.tolist() == ["RCGAN", "FETSGAN", "Real against real"]
     # A forecaster of two steps knows nothing, and so errs by about a sine's mean size.
     assert table.mae_1_step.between(0.2, 0.8).all()
+    waves = pd.read_csv(tmp_path / "sines.csv", index_col=0)
+    assert waves["Squared error"].isna().tolist() == [True, False]  # RCGAN has no encoder
+    assert waves["Squared error"]["FETSGAN"] > 10  # a flat line errs by 21
     written = {path.name for path in tmp_path.iterdir()}
     assert {"table1.md", "table1.tex", "figure2.png", "figure3_sines.png", "figure4.png"} <= written
     assert main(["--budget=seconds", f"--data={tmp_path}", "--sets", "stocks"]) == 1
