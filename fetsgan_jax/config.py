@@ -36,6 +36,7 @@ def default_config() -> ConfigDict:
                 "rules": "",
                 "drop_rules": "",
                 "holdout": 0.0,
+                "holdout_within_series": True,
                 "window": 24,
                 "min_window": 0,
             },
@@ -75,6 +76,7 @@ def default_config() -> ConfigDict:
                 "encoder_head_layers": 0,
                 "sudden_decay": False,
             },
+            "streams": {"width": 64},
             "rcgan": {"noise_size": 5},
             "shapes": {"width": 192, "latent_size": 8, "prior_width": 64, "prior_knots": 12},
             "timegan": {"width": 24, "layers": 3, "iterations": 10_000},
@@ -227,7 +229,7 @@ def user_config(
     if channels is not None:
         config.method, config.augment.channels = "augment", int(channels)
     config.seed = int(seed)
-    config.data.update(window=int(window or 0), holdout=HOLDOUT)
+    config.data.update(window=int(window or 0), holdout=HOLDOUT, holdout_within_series=False)
     config.train.update(minutes=float(minutes or 0), steps=int(steps or 0))
     check(config)
     return config

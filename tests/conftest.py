@@ -19,7 +19,7 @@ from hypothesis import settings  # noqa: E402
 from fetsgan_jax.sampling import blocks  # noqa: E402
 
 # On four devices, most places of the usual block would idle.
-SHIPPED_BLOCK, blocks.USUAL_BLOCK = blocks.USUAL_BLOCK, 32
+SHIPPED_BLOCK, blocks.BLOCK = blocks.BLOCK, 32
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -27,4 +27,4 @@ settings.load_profile("seeded")
 @pytest.fixture
 def shipped_block(monkeypatch):
     """To match a subprocess bit for bit, as the block's size changes the rounding."""
-    monkeypatch.setattr(blocks, "USUAL_BLOCK", SHIPPED_BLOCK)
+    monkeypatch.setattr(blocks, "BLOCK", SHIPPED_BLOCK)

@@ -21,7 +21,7 @@ from fetsgan_jax.io.source import names_its_columns
 from fetsgan_jax.methods import find_method
 from fetsgan_jax.methods.base import Method, Params
 from fetsgan_jax.runtime import own_settings
-from fetsgan_jax.sampling.blocks import USUAL_BLOCK, Frame, compile_blocks, on_values
+from fetsgan_jax.sampling.blocks import Frame, compile_blocks, on_values
 from fetsgan_jax.storage import folder
 from fetsgan_jax.storage.records import config_record, from_record, stored_config, to_record
 from fetsgan_jax.training.step import param_shapes
@@ -61,12 +61,14 @@ class Augmenter:
         check_seed(seed)
         x = self.scale.encode(values).astype(np.float32)[..., None]
         numbers = np.arange(len(x))[:, None].repeat(2, 1)
-        frame = Frame(numbers, np.full(len(x), x.shape[1]), x[:, 0, :0], x[..., :0], x[:, :0])
-        return self.scale.decode(self._sample(USUAL_BLOCK, seed, x, frame), values)
+        frame = Frame(numbers, np.full(len(x), x.shape[1]), x[:, 0, :0], x[..., :0])
+        return self.scale.decode(self._sample(seed, x, frame), values)
 
     @functools.cached_property
     def _sample(self) -> Callable:
-        return compile_blocks(on_values(self.method.sample), self.method.fast_compile)(self.params)
+        assert self.method.sample is not None
+        sample = on_values(self.method.sample)
+        return compile_blocks(sample, 1, self.method.fast_compile)(self.params)
 
     def stacks(self, values: np.ndarray, classes: np.ndarray) -> Stacks:
         channels = find_method(self.config.method).stacked or self.config.augment.channels

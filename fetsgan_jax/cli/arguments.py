@@ -107,6 +107,8 @@ def parser() -> argparse.ArgumentParser:
     add("--given", action="append", default=[], metavar="COL=VALUE", help="fix a static column")
     add("--like", type=Path, metavar="DATA", help="write series near these")
     add("--after", type=Path, metavar="DATA", help="continue these series")
+    add("--known", type=Path, metavar="DATA", help="keep its filled cells, and draw all the rest")
+    add("--quantiles", metavar="0.1,0.5,0.9", help="write the paths' quantiles in their place")
     add("--start", metavar="TIME", help="of the first row")
 
     add = command("evaluate", "score any tool's synthetic data against real data").add_argument

@@ -109,7 +109,7 @@ def sample(given: Namespace) -> None:
     """Writes synthetic rows, and says what is withheld from them or real in them."""
     out = given.out.expanduser()
     writing.check_target(
-        out, given.force, [given.after, given.like, given.model / "description.json"]
+        out, given.force, [given.after, given.like, given.known, given.model / "description.json"]
     )
     if wrong := [pair for pair in given.given if "=" not in pair]:
         raise InputError(f"Cannot read --given {wrong[0]}. Write it as COLUMN=VALUE.")
@@ -127,7 +127,9 @@ def sample(given: Namespace) -> None:
         given=dict(pair.split("=", 1) for pair in given.given),
         after=given.after,
         like=given.like,
+        known=given.known,
         start=given.start,
+        quantiles=given.quantiles,
         seed=given.seed,
         force=given.force,
     )
@@ -136,6 +138,10 @@ def sample(given: Namespace) -> None:
         print(f"Its last axis holds: {', '.join(model.columns)}.")
     if withheld := [column.name for column in schema.written if column.kind == "withheld"]:
         print(f"Withheld, and so blank: {', '.join(withheld)}.")
+    if given.known:
+        print(
+            f"They hold the filled cells of {given.known} as they are. Share them as you would it."
+        )
     if given.like:
         print(
             "These series are near real ones by design, and have their times. Share them with care."

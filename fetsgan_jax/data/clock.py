@@ -4,19 +4,18 @@ import dataclasses
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from fetsgan_jax.data import quantiles
+from fetsgan_jax.data.crowd import extremes
 from fetsgan_jax.data.dataset import Dataset
-from fetsgan_jax.errors import InputError
+from fetsgan_jax.schema.privacy import CROWD
 from fetsgan_jax.schema.segments import owners, positions, within
-from fetsgan_jax.schema.time_grid import DAY, HOUR, WEEK, YEAR, TimeGrid, to_seconds
+from fetsgan_jax.schema.time_grid import DAY, HOUR, WEEK, YEAR, TimeGrid
 
 CALENDAR_CYCLES = {HOUR: 3, DAY: 2, WEEK: 3, YEAR: 0.95}  # and how many the data must span
 MAX_PERIOD = 1500  # rows, for a cycle found without timestamps
 MIN_CYCLE_STRENGTH = 0.2
-FEWEST_LIVES = 5  # entities, to tell what is typical of a start or an ending
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Clock:
 
     time_grid: TimeGrid
     periods: list[float]  # in timestamps
-    origins: list[float]  # quantiles of the rows' times
+    origins: list[float]  # quantiles of one long series' times
     daily: bool = False  # whether the networks are told when a day begins
     longest: int = 0  # of the entities, where position in a life is a phase
     unequal: bool = False  # whether their lengths differ
@@ -40,12 +39,11 @@ class Clock:
         time_grid, inside, lengths = series.time_grid, within(series.bounds), series.lengths
         ticks, paces = time_grid.ticks(series.timestamps), np.zeros(len(lengths))
         origins = np.quantile(ticks, np.linspace(0, 1, 129), method="nearest").tolist()
-        clock = cls(time_grid, _periods(series), origins, series.daily)
-        if series.entities and len(lengths) >= FEWEST_LIVES:
-            clock = dataclasses.replace(
-                clock, longest=int(lengths.max()), unequal=bool(np.ptp(lengths))
-            )
-        if not time_grid.irregular:
+        clock = cls(time_grid, _periods(series), [] if series.entities else origins, series.daily)
+        if series.entities and len(lengths) >= CROWD:
+            longest = round(extremes(lengths, np.arange(len(lengths)))[1])
+            clock = dataclasses.replace(clock, longest=longest, unequal=bool(np.ptp(lengths)))
+        if not time_grid.irregular or not inside.any():
             return clock, paces
         gaps, owner = np.diff(ticks)[inside], owners(series.bounds)[1:][inside]
         scores = quantiles.normal_scores(gaps)
@@ -53,7 +51,10 @@ class Clock:
         left = scores - paces[owner]
         memory = (left[1:] * left[:-1])[np.diff(owner) == 0].sum() / max(left @ left, 1e-9)
         return dataclasses.replace(
-            clock, gaps=quantiles.fit(gaps), gap_memory=float(memory), gap_spread=float(left.std())
+            clock,
+            gaps=quantiles.fit(gaps, owner),
+            gap_memory=float(memory),
+            gap_spread=float(left.std()),
         ), paces
 
     def paces_of(self, series: Dataset) -> np.ndarray:
@@ -64,11 +65,8 @@ class Clock:
         scores = ndtri(ranks.clip(0.01, 0.99)) * within(series.bounds)
         return np.bincount(owners(series.bounds)[1:], scores, len(series.lengths)) / series.lengths
 
-    def latest(self, ticks: np.ndarray, rows: int) -> float:
-        """About the timestamp at which series of so many rows from `ticks` will have ended."""
-        gap = (
-            quantiles.value_at(self.gaps, np.linspace(0, 1, 1002)[1:-1]).mean() if self.gaps else 1
-        )
+    def latest(self, ticks: np.ndarray, rows: int, gap: float) -> float:
+        """About when series of so many rows from `ticks` end, if each row takes `gap` ticks."""
         probed = min(rows, 1000)
         first, later = self.time_grid.timestamps(ticks.max() + np.array([0, probed * gap]))
         return float(first + (later - first) * rows / probed)
@@ -79,16 +77,25 @@ class Clock:
         base = np.array(self.origins)[at.astype(int)]
         return base + np.rint(np.interp(at, np.arange(len(self.origins)), self.origins) - base)
 
+    def levels_at(
+        self, courses: list[list[float]], ticks: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """[count, channels]: near where each channel's course was at `ticks`; NaN for none.
+
+        Left to chance, a price could begin at its final level and then rise as far again.
+        """
+        found = np.full((len(ticks), len(courses)), np.nan)
+        shares = np.interp(ticks, self.origins or [0], np.linspace(0, 1, len(self.origins) or 1))
+        for channel, course in enumerate(courses):
+            if course:
+                level = np.interp(shares, np.linspace(0, 1, len(course)), course)
+                found[:, channel] = rng.normal(level, np.abs(np.diff(course)).mean() / 3)
+        return found
+
     def tick_of(self, time: Any) -> np.ndarray:
-        try:
-            if not self.time_grid.dated:
-                return self.time_grid.ticks(np.atleast_1d(np.asarray(time, np.float64)))
-            times = pd.to_datetime(np.atleast_1d(time), format="ISO8601")
-            times = times if times.tz else times.tz_localize(self.time_grid.tzinfo)
-        except (ValueError, TypeError) as error:
-            wanted = "like 2024-01-31 17:30" if self.time_grid.dated else "as a number"
-            raise InputError(f"Cannot start at {time!r}. Write it {wanted}.") from error
-        return self.time_grid.ticks(to_seconds(times))
+        """The ticks of a time as a user gives it, or of one for each series."""
+        times = [self.time_grid.parse(str(x)) for x in np.atleast_1d(time)]
+        return self.time_grid.ticks(np.array(times))
 
     def draw_gaps(self, paces: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:
         """[count, steps]."""

@@ -4,10 +4,12 @@ import dataclasses
 
 import numpy as np
 
+from fetsgan_jax.data.crowd import crowd_owners
 from fetsgan_jax.data.dataset import Dataset, Variable
 from fetsgan_jax.data.order import Link, link_columns
 from fetsgan_jax.data.warps import Warp
 from fetsgan_jax.schema.precision import Precision
+from fetsgan_jax.schema.privacy import Crowd
 from fetsgan_jax.schema.segments import filled
 
 MAX_GROWTH = 1e9  # a trend may take a positive column this many times beyond its range
@@ -33,16 +35,16 @@ class ColumnCodec:
             follows = (np.diff(seen) == 1) & series.follows[seen[:-1]]
             if variable.hidden_by >= 0:  # or a series with many holes would look like short ones
                 follows = np.diff(np.searchsorted(series.run_bounds, seen, "right")) == 0
+            owners = None if series.owners is None or variable.public else series.owners[seen]
             if variable.levels:
                 warps.append(Warp.of_codes(channel[seen], variable.levels))
-            elif np.ptp(channel[seen]) == 0:  # its only other values were dirty
-                warps.append(Warp(False, [channel[seen[0]]] * 4, [-2.0, -1.0, 1.0, 2.0], False))
+            elif not len(seen) or (owners is not None and crowd_owners(owners) is None):
+                warps.append(Warp.constant(variable.floor or 0.0))  # too few entities have any
             else:
-                boxed = None not in _channel_bounds(link, variable)
-                warps.append(
-                    Warp.fit(channel[seen], follows, linear=link.beside is not None, boxed=boxed)
-                )
-        return cls(variables, [Precision.fit(values) for values in table], links, warps)
+                linear, boxed = link.beside is not None, None not in _channel_bounds(link, variable)
+                warps.append(Warp.fit(channel[seen], follows, owners, linear=linear, boxed=boxed))
+        crowd = Crowd.of(series.bounds)
+        return cls(variables, [Precision.fit(values, crowd) for values in table], links, warps)
 
     @property
     def channels(self) -> int:
@@ -67,15 +69,20 @@ class ColumnCodec:
                     row[side] = warp.encode(np.array(bound))
         return bounds
 
-    def encode_series(self, series: Dataset) -> np.ndarray:
-        """A value that is missing, or that breaks an order, repeats its channel's last one."""
-        table = np.ascontiguousarray(series.values.T)
-        encoded = np.empty(series.values.shape, np.float32)
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        """[rows, variables] to [rows, channels]. NaN where a value is missing or breaks an order."""
+        table, encoded = np.ascontiguousarray(values.T), np.empty(values.shape, order="F")
         for i, (link, warp) in enumerate(zip(self.links, self.warps, strict=True)):
             with np.errstate(invalid="ignore", divide="ignore"):
-                channel = warp.encode(_known(link, table, self.variables))
+                encoded[:, i] = warp.encode(_known(link, table, self.variables))
+        return encoded
+
+    def encode_series(self, series: Dataset) -> np.ndarray:
+        """As `encode`, in float32, where an unknown value repeats its channel's last one."""
+        encoded = self.encode(series.values).astype(np.float32, order="C")
+        for channel, warp in zip(encoded.T, self.warps, strict=True):
             usual = float(warp.encode(warp.decode(np.zeros(()))))
-            encoded[:, i] = filled(channel, series.bounds, otherwise=usual)
+            channel[:] = filled(channel, series.bounds, otherwise=usual)
         return encoded
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
@@ -85,13 +92,9 @@ class ColumnCodec:
             variable, precision = self.variables[link.column], self.precisions[link.column]
             channel = warp.decode(encoded[..., i])
             if warp.trending:
-                low, high = warp.knots[0], warp.knots[-1]
-                if warp.log:
-                    low, high = np.exp([warp.knots[1], warp.knots[-2]]) * [
-                        1 / MAX_GROWTH,
-                        MAX_GROWTH,
-                    ]
-                channel = np.where((channel <= low) | (channel >= high), np.inf, channel)
+                low, high = reach(warp)
+                beyond = (encoded[..., i] <= low) | (encoded[..., i] >= high)
+                channel = np.where(beyond, np.inf, channel)
             value = precision.round(link.decode(channel, table))
             # These undo only what rounding did.
             positive = link.relative or (warp.log and link == Link(link.column))
@@ -99,6 +102,14 @@ class ColumnCodec:
             value = np.clip(value, floor, variable.ceiling)
             table[link.column] = link.enforce(value, table)
         return np.stack(list(table), -1)
+
+
+def reach(warp: Warp) -> tuple[float, float]:
+    """The warped levels between which a trend must stay, or it would overflow."""
+    if not warp.log:
+        return warp.warped[0], warp.warped[-1]
+    low, high = warp.encode(np.exp([warp.knots[1], warp.knots[-2]]) * [1 / MAX_GROWTH, MAX_GROWTH])
+    return float(low), float(high)
 
 
 def _channel_bounds(link: Link, variable: Variable) -> tuple[float | None, float | None]:

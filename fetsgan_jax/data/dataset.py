@@ -6,7 +6,8 @@ import hashlib
 
 import numpy as np
 
-from fetsgan_jax.schema.segments import within
+from fetsgan_jax.schema.privacy import CROWD
+from fetsgan_jax.schema.segments import owners, within
 from fetsgan_jax.schema.time_grid import TimeGrid
 
 
@@ -60,6 +61,29 @@ class Dataset:
     def follows(self) -> np.ndarray:
         """[rows - 1]: whether each row after the first continues the run of the row before."""
         return within(self.run_bounds)
+
+    @functools.cached_property
+    def owners(self) -> np.ndarray | None:
+        """[rows]: each row's entity, where there are enough of them to hide each in a crowd."""
+        return owners(self.bounds) if self.entities and len(self.lengths) >= CROWD else None
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """The rows that `rows` [rows] marks. Those that no longer follow each other are cut."""
+        kept, firsts = np.flatnonzero(rows), self.bounds[:-1]
+        bounds, entities = (
+            np.r_[0, np.cumsum(rows)][self.bounds],
+            np.logical_or.reduceat(rows, firsts),
+        )
+        broken = np.r_[False, (np.diff(kept) > 1) | np.isin(kept[1:], self.cuts)]
+        return dataclasses.replace(
+            self,
+            values=self.values[kept],
+            bounds=np.unique(bounds),
+            timestamps=self.timestamps[kept],
+            static=self.static[entities],
+            cuts=np.flatnonzero(broken),
+            deadlines=None if self.deadlines is None else self.deadlines[entities],
+        )
 
     def fingerprint(self) -> str:
         """Changes whenever anything that training reads does."""

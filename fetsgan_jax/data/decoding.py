@@ -1,11 +1,12 @@
 """Generated series to the table's rows, with every rule applied."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from fetsgan_jax.data import digits, variables
+from fetsgan_jax.data.pinning import Cells, pin
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.schema import transforms
 from fetsgan_jax.schema.missing import flagged_values
@@ -34,7 +35,12 @@ class Piece(NamedTuple):
 
 
 def finish(
-    schema: Schema, pieces: Iterable[Piece], after: Rows | None = None, *, open_ended: bool = False
+    schema: Schema,
+    pieces: Iterable[Piece],
+    after: Rows | None = None,
+    *,
+    open_ended: bool = False,
+    known: Callable[[Piece, np.ndarray], Cells] | None = None,
 ) -> Iterator[Part]:
     """The table's rows for each piece.
 
@@ -45,6 +51,8 @@ def finish(
         pieces: in order, with those of one series next to each other.
         after: given series, which the generated ones continue in turn.
         open_ended: whether rows may pass the end of the extract.
+        known: from a piece and its steps that count [count, steps], to the cells that must come
+            back exactly. Then no row is dropped, and none has a blank.
     """
     given = {} if after is None else _last_values(schema, after)
     serial, last, dropped = 0 if after is None else len(after.timestamps), None, False
@@ -58,7 +66,7 @@ def finish(
         inside = np.arange(piece.values.shape[1]) < steps[steps > 0, None]
         rows, matrices = _modelled_rows(schema, piece, inside, serial, before)
         early, late = _beyond_the_record(schema, rows, piece.static, open_ended)
-        if (early | late).any():
+        if (early | late).any() and not known:
             ended = np.logical_or.reduceat(late, rows.bounds[:-1])
             inside[inside] = ~(early | late)
             if not inside.any():
@@ -68,6 +76,9 @@ def finish(
             piece, before = _take(piece._replace(lengths=lengths), before, inside.any(1))
             rows, matrices = _modelled_rows(schema, piece, inside[inside.any(1)], serial, before)
         blanks = _complete(schema, rows, matrices)
+        if known:
+            pin(schema, rows, known(piece, inside))
+            blanks = {}
         last, serial = Part(piece.numbers, rows), serial + len(rows.timestamps)
         continues = None
         if after is not None and after.ids is not None:
@@ -80,6 +91,17 @@ def finish(
             f"These series are over, as every new row would break one of the rules: {rules}. "
             "Choose other series or another --start, or fit with --drop-rule."
         )
+
+
+def lone_rows(
+    schema: Schema, values: np.ndarray, timestamps: np.ndarray, static: np.ndarray
+) -> Rows:
+    """The table's rows for `values` [rows, variables], each as if it were a series of its own."""
+    zeros = np.zeros(len(values), int)
+    piece = Piece(zeros, values[:, None], timestamps[:, None], static, zeros, zeros + 1, zeros + 1)
+    rows, matrices = _modelled_rows(schema, piece, np.ones((len(values), 1), bool), 0, {})
+    _complete(schema, rows, matrices)
+    return rows
 
 
 def _values_before(schema: Schema, piece: Piece, given: Before, last: Part | None) -> Before:

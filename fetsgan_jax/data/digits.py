@@ -15,7 +15,8 @@ from fetsgan_jax.schema.rows import Rows
 from fetsgan_jax.schema.rules.evidence import probe
 from fetsgan_jax.schema.schema import Schema
 
-BASE = 4
+BITS = 4
+BASE = 2**BITS
 
 
 def grow_paths(codes: np.ndarray, labels: int, others: np.ndarray) -> list[list[int]]:
@@ -25,7 +26,7 @@ def grow_paths(codes: np.ndarray, labels: int, others: np.ndarray) -> list[list[
     groups = ((ranks - ranks.mean()) / ranks.std()).fillna(0).groupby(codes[known].astype(int))
     means = groups.mean().reindex(range(labels), fill_value=0).to_numpy()
     sizes = groups.size().reindex(range(labels), fill_value=0).to_numpy() + 1
-    depth = 2 * (1 if labels <= BASE else math.ceil(math.log(1.5 * labels, BASE)))
+    depth = BITS * math.ceil(math.log(1.5 * labels, BASE))
     bits = np.zeros((labels, depth), int)
 
     def split(members: np.ndarray, level: int) -> None:
@@ -45,7 +46,7 @@ def grow_paths(codes: np.ndarray, labels: int, others: np.ndarray) -> list[list[
             split(side, level + 1)
 
     split(np.arange(labels), 0)
-    digits = 2 * bits[:, ::2] + bits[:, 1::2]
+    digits = bits.reshape(labels, -1, BITS) @ 2 ** np.arange(BITS)[::-1]
     for level in range(digits.shape[1]):  # siblings are numbered from 0, the commonest first
         parents = np.unique(digits[:, :level], axis=0, return_inverse=True)[1].ravel()
         rows = pd.Series(sizes).groupby([parents, digits[:, level]]).transform("sum")
@@ -68,7 +69,7 @@ def to_codes(paths: list[list[int]], digits: np.ndarray) -> np.ndarray:
 
 
 def with_digits(schema: Schema, rows: Rows) -> Schema:
-    """The schema in which each changing category of over two labels has a path of digits."""
+    """The schema in which each changing category of over `BASE` labels has a path of digits."""
     columns = schema.columns
     values = {name: x for name, x in rows.values.items() if name not in schema.time}
     probes = {c.name: probe(values[c.name], 20_000) for c in columns if c.name in values}
@@ -87,7 +88,7 @@ def with_digits(schema: Schema, rows: Rows) -> Schema:
         return grow_paths(codes, len(column.labels), np.hstack([0 * codes[:, None], *others]))
 
     with_paths = [
-        dataclasses.replace(c, paths=paths(c)) if len(c.labels) > 2 and not c.static else c
+        dataclasses.replace(c, paths=paths(c)) if len(c.labels) > BASE and not c.static else c
         for c in columns
     ]
     return dataclasses.replace(schema, columns=with_paths)

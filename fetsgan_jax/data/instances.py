@@ -17,7 +17,8 @@ from fetsgan_jax.io.arrays import ID, frame_of_entities
 from fetsgan_jax.io.options import Options, find_column
 from fetsgan_jax.io.source import names_its_columns, read_source
 from fetsgan_jax.io.traces import holds_traces, read_traces
-from fetsgan_jax.schema.columns import label_key, named_as_id
+from fetsgan_jax.schema.columns import label_key
+from fetsgan_jax.schema.identifiers import named_as_id
 from fetsgan_jax.schema.ordering import arrange
 
 FEWEST_STEPS, MOST_STEPS = 14, 5000  # a patch discriminator sees 14 at once

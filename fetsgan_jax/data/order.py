@@ -81,15 +81,19 @@ def link_columns(
         ordered |= ordered[:, [middle]] & ordered[middle]  # a <= middle <= b needs a <= b
     inner, hiding = ordered.sum(0) * ordered.sum(1) > 0, {v.hidden_by for v in variables}
     # A column that rests on its least value, such as zero, keeps that only if modelled as it is.
-    resting = [ordered[i].any() and np.mean(x == x.min()) > 0.2 for i, x in enumerate(table)]
+    resting = [ordered[i].any() and np.mean(x == np.nanmin(x)) > 0.2 for i, x in enumerate(table)]
+    is_label = [
+        bool(variable.levels) and not ordered[i].any() for i, variable in enumerate(variables)
+    ]
     links: list[Link] = []
     for column in sorted(
-        range(len(table)), key=lambda i: (i not in hiding, not resting[i], not inner[i])
+        range(len(table)),
+        key=lambda i: (i not in hiding, not is_label[i], not resting[i], not inner[i]),
     ):
         earlier = [link.column for link in links if group[link.column] == group[column]]
         above = [other for other in earlier if ordered[other, column]]
         below = [other for other in earlier if ordered[column, other]]
-        relative = bool(earlier and table[group == group[column]].min() > 0)
+        relative = bool(earlier and np.nanmin(table[group == group[column]]) > 0)
         floor, ceiling = variables[column].floor, variables[column].ceiling
         floor = None if relative and (floor or 0) <= 0 else floor  # a ratio keeps the sign itself
         if above or below:

@@ -1,4 +1,4 @@
-"""What is fixed for a whole entity: its static columns, own levels, length, start and pace.
+"""What is fixed for a whole entity: its static columns, opening levels, length, start and pace.
 
 They are drawn together from a mixture. A tree sorts the real entities into groups of like ones;
 each group keeps only its size, its shares of labels and its mean normal scores.
@@ -13,8 +13,8 @@ from scipy.special import ndtr, ndtri
 from fetsgan_jax.data import quantiles
 from fetsgan_jax.data.dataset import Variable
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.schema.columns import FEWEST_HOLDERS, MANY_ENTITIES
 from fetsgan_jax.schema.precision import Precision
+from fetsgan_jax.schema.privacy import CROWD
 
 MAX_GROUPS, MAX_FITTED = 256, 20_000
 MAX_LEVELS = 12  # a number with no more values than this, each common, is taken as a label
@@ -26,18 +26,23 @@ class Attribute:
     knots: list[float]  # or else quantiles
     origin: float = 0.0
     unit: float = 0.0  # values lie whole units from the origin, unless this is 0
-    # Scores on its own scale, not by rank, so that groups that lie apart do not spill over.
+    # Whether scores are on its own scale and not by rank, as some are in format 1.
     linear: bool = False
 
     @classmethod
     def fit(cls, values: np.ndarray, variable: Variable) -> "Attribute":
+        """`values` is [entities]. Among a crowd, nothing that it keeps is one entity's own."""
         if variable.levels:
             return cls(np.arange(float(variable.levels)).tolist(), [])
         levels, counts = np.unique(values, return_counts=True)
-        if len(levels) == 1 or (len(levels) <= MAX_LEVELS and counts.min() >= FEWEST_HOLDERS):
+        if len(levels) == 1 or (len(levels) <= MAX_LEVELS and counts.min() >= CROWD):
             return cls(levels.tolist(), [])
+        knots = quantiles.fit(values, None if variable.public else np.arange(len(values)))
+        knots = np.clip(knots, variable.floor, variable.ceiling).tolist()
+        if knots[0] == knots[-1]:
+            return cls(knots[:1], [])
         unit = Precision.fit((levels - levels[0]).round(9)).unit if len(levels) > 4 else 0.0
-        return cls([], quantiles.fit(values), float(levels[0]), unit)
+        return cls([], knots, float(levels[0] % unit if unit else 0.0), unit)
 
     def features(self, values: np.ndarray) -> np.ndarray:
         """For the networks, [count, features]. A withheld label has none set."""
@@ -53,7 +58,7 @@ class Attribute:
 
     def to_scores(self, values: np.ndarray) -> np.ndarray:
         """[count, scores]; for a label, which one it is."""
-        if self.levels or self.linear:
+        if self.levels:
             return 1.0 * self.features(values)
         return quantiles.normal_scores(values)[:, None]
 
@@ -75,15 +80,10 @@ class Population:
     covariance: list[list[float]]  # of the scores within a group
 
     @classmethod
-    def fit(
-        cls, table: np.ndarray, variables: tuple[Variable, ...], traits: int = 0
-    ) -> "Population":
-        """`table` is [entities, attributes]: `variables`, so many own levels, and plain numbers."""
-        own_levels = range(len(variables), len(variables) + traits)
+    def fit(cls, table: np.ndarray, variables: tuple[Variable, ...]) -> "Population":
+        """`table` is [entities, attributes]: the `variables`, and then plain numbers."""
         variables += (Variable(),) * (table.shape[1] - len(variables))
         attributes = [Attribute.fit(*pair) for pair in zip(table.T, variables, strict=True)]
-        for i in own_levels:
-            attributes[i] = dataclasses.replace(attributes[i], linear=True)
         table = table[:: 1 + len(table) // MAX_FITTED]
         parts = [a.to_scores(x) for a, x in zip(attributes, table.T, strict=True)]
         # Labels weigh more, so that groups are pure in them before numbers split them further.
@@ -157,11 +157,10 @@ class Population:
 
 
 def _groups(features: np.ndarray) -> np.ndarray:
-    if len(features) < 4 or np.sum(np.ptp(features, axis=0) > 0) == 0:
+    if len(features) < 2 * CROWD or np.sum(np.ptp(features, axis=0) > 0) == 0:
         return np.zeros(len(features), int)
     from sklearn.tree import DecisionTreeRegressor
 
-    least = FEWEST_HOLDERS if len(features) >= MANY_ENTITIES else 2
-    most = min(max(len(features) // (2 * least), 2), MAX_GROUPS)
-    tree = DecisionTreeRegressor(min_samples_leaf=least, max_leaf_nodes=most, random_state=0)
+    most = min(max(len(features) // (2 * CROWD), 2), MAX_GROUPS)
+    tree = DecisionTreeRegressor(min_samples_leaf=CROWD, max_leaf_nodes=most, random_state=0)
     return np.unique(tree.fit(features, features).apply(features), return_inverse=True)[1]

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import ndtri
 
+from fetsgan_jax.data.crowd import crowd_owners, order_statistics
+
 MAX_KNOTS = 257
 
 
@@ -10,9 +12,12 @@ def _ranks(knots: int) -> np.ndarray:
     return (1 - np.cos(np.linspace(0, np.pi, knots))) / 2  # closest in the tails
 
 
-def fit(values: np.ndarray) -> list[float]:
-    """A fifth as many as the values, so that they are not the values themselves."""
-    return np.quantile(values, _ranks(int(np.clip(len(values) // 5, 3, MAX_KNOTS)))).tolist()
+def fit(values: np.ndarray, owners: np.ndarray | None = None) -> list[float]:
+    """A fifth as many as the `values`. With their `owners`, none is one entity's own."""
+    ranks = _ranks(int(np.clip(len(values) // 5, 3, MAX_KNOTS)))
+    if crowd_owners(owners) is None:
+        return np.quantile(values, ranks).tolist()
+    return order_statistics(values, owners, np.rint(ranks * (len(values) - 1)).astype(int)).tolist()
 
 
 def value_at(knots: list[float], ranks: np.ndarray) -> np.ndarray:

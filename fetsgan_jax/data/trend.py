@@ -13,6 +13,7 @@ import numpy as np
 DICKEY_FULLER_1_PERCENT, DICKEY_FULLER_FOR_WALKS = -3.43, -4.5
 LAGS = 4
 FEWEST_ROWS, FEWEST_ENTITY_ROWS = 40, 100  # for the test to tell anything
+FEWEST_MOVES = 50  # for a column that has never turned to be one that cannot
 MOST_TESTED = 32  # entities
 LARGEST_STRIDE = 0.15  # a trend's usual step, as a share of its spread
 MOST_SWINGS = 4  # between its lowest and its highest fifth; more make a cycle
@@ -31,6 +32,18 @@ def has_trend(values: np.ndarray, follows: np.ndarray) -> bool:
 def is_random_walk(values: np.ndarray, follows: np.ndarray) -> bool:
     """Whether the variance of its changes grows in step with their span. As `has_trend`."""
     return _most_rows_pass(_walks, values, follows)
+
+
+def goes_one_way(values: np.ndarray, follows: np.ndarray) -> bool:
+    """Whether a column only ever rises or only ever falls, as a meter's total does.
+
+    A state that never goes back has too few values to count.
+    """
+    moves = np.diff(values)[follows]
+    rises, falls = np.sum(moves > 0), np.sum(moves < 0)
+    if min(rises, falls) or max(rises, falls) < FEWEST_MOVES:
+        return False
+    return len(np.unique(values[:: 1 + len(values) // 5000])) > FEWEST_ROWS
 
 
 def _most_rows_pass(

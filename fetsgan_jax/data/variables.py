@@ -110,7 +110,7 @@ def _held(values: np.ndarray, hidden: np.ndarray, bounds: np.ndarray) -> np.ndar
     return np.where(hidden, filled(values, bounds), values) if hidden.any() else values
 
 
-def _matrix(schema: Schema, rows: Rows, *, static: bool) -> np.ndarray:
+def _matrix(schema: Schema, rows: Rows, *, static: bool, holes: bool) -> np.ndarray:
     """[rows, variables], or [entities, attributes]."""
     unknown = np.full(len(rows.timestamps), np.nan)
     found, hidden = [], dict[str, np.ndarray]()
@@ -123,7 +123,7 @@ def _matrix(schema: Schema, rows: Rows, *, static: bool) -> np.ndarray:
         values = transforms.to_model(schema, column, rows)
         if (beyond := _beyond(values, *transforms.bounds(schema, column))).any():
             values = np.where(beyond, np.nan, values)
-        if column.name in hidden:
+        if column.name in hidden and not holes:
             values = _held(values, hidden[column.name], rows.bounds)
         found += _as_variables(column, values)
     for exceptions, _ in exception_slots(schema, static=static):
@@ -132,7 +132,7 @@ def _matrix(schema: Schema, rows: Rows, *, static: bool) -> np.ndarray:
         for rule in own_starts(schema):
             known = [name for name in (rule.column, rule.source) if name in rows.values]
             found.append(rows.spread(rule.starts(rows)) if len(known) == 2 else unknown)
-    if not schema.panel:
+    if not schema.panel and not holes:
         is_label = [static and bool(x.levels) for x in variables(schema, static=static)]
         found = [
             x if label else filled(x, rows.bounds) for x, label in zip(found, is_label, strict=True)
@@ -158,18 +158,21 @@ def _exception_variables(schema: Schema, exceptions: Exceptions, rows: Rows) -> 
     return [np.where(broken, 0.0, 1.0), _held(sizes, ~broken, rows.bounds)]
 
 
-def to_dataset(schema: Schema, rows: Rows) -> Dataset:
-    """`rows` as all that training and sampling see of them."""
+def to_dataset(schema: Schema, rows: Rows, *, holes: bool = False) -> Dataset:
+    """`rows` as all that training and sampling see of them.
+
+    With `holes`, what is unknown is NaN. Otherwise it repeats the value before it.
+    """
     index = {name: slot.start for name, slot in slots(schema, static=False).items()}
     pairs = [limit.columns for limit in schema.rules.limits if len(limit.columns) == 2]
     cycles = [
         f.every * f.period for f in schema.rules.formulas if isinstance(f, Cycle) and f.period
     ]
-    static, deadlines = _matrix(schema, rows, static=True), None
+    static, deadlines = _matrix(schema, rows, static=True, holes=holes), None
     if any(limit.latest for limit in schema.rules.time_limits):
         deadlines = np.maximum(time_limits(schema, static)[1], rows.timestamps[rows.bounds[1:] - 1])
     return Dataset(
-        values=_matrix(schema, rows, static=False),
+        values=_matrix(schema, rows, static=False, holes=holes),
         bounds=rows.bounds,
         timestamps=rows.timestamps,
         static=static,

@@ -8,14 +8,17 @@ import dataclasses
 import functools
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from fetsgan_jax.data.crowd import order_statistics
 from fetsgan_jax.data.quantiles import interpolate_through_ties
+from fetsgan_jax.data.trend import goes_one_way, has_trend
+from fetsgan_jax.schema.privacy import CROWD
 
 MAX_ATOMS = 511
 MIN_ATOM_COUNT, MIN_ATOM_VISITS, MIN_ATOM_SHARE = 5, 3, 5e-4
 FAR = 1e3  # the outermost knots continue the map this many ranges beyond the data
-DICKEY_FULLER_1_PERCENT = -3.43
 
 _KNOT_RANKS = ndtr(np.arange(-6, 6.1, 0.2))
 
@@ -40,52 +43,70 @@ class Warp:
 
     @classmethod
     def fit(
-        cls, values: np.ndarray, follows: np.ndarray, *, linear: bool = False, boxed: bool = False
+        cls,
+        values: np.ndarray,
+        follows: np.ndarray,
+        owners: np.ndarray | None = None,
+        *,
+        linear: bool = False,
+        boxed: bool = False,
+        ranked: bool = False,
     ) -> "Warp":
-        """`follows[i]` says that row i + 1 comes right after row i.
+        """A channel that jumps about gets normal scores. One that moves in small steps keeps its
+        scale (or its logarithm's), on which those steps are alike.
 
-        A channel that jumps about is mapped to normal scores, unless `linear`. One that moves in
-        small steps keeps its scale (or its logarithm's), on which those steps are alike.
-        One that is `boxed` between two bounds never trends.
+        Args:
+            values: [rows], all known.
+            follows: [rows - 1], whether the next row comes right after each.
+            owners: [rows], each row's entity, where nothing may rest on a few of them.
+            linear: never normal scores, unless `ranked`.
+            boxed: between two bounds, so that it never trends.
+            ranked: normal scores, however it moves.
         """
-        log = bool(values.min() > 0 and _steps_grow_with_level(values, follows))
+        one_way = not boxed and goes_one_way(values, follows)
+        trending = one_way or (not boxed and has_trend(values, follows))
+        log = values.min() > 0 and not one_way and _steps_grow_with_level(values, follows, trending)
         values = np.log(values) if log else values
-        moves = np.abs(np.diff(values)[follows])
-        stride = np.median(moves[moves > 0]) / _spread(values) if moves.any() else 0
-        trending = bool(not boxed and stride < 0.15 and _wanders(values, follows))
-
-        levels, counts = np.unique(values, return_counts=True)
+        levels, index, counts = np.unique(values, return_inverse=True, return_counts=True)
         upper = np.cumsum(counts) / len(values)
         lower = upper - counts / len(values)
         middle = (lower + upper) / 2
-        is_atom = counts >= max(MIN_ATOM_COUNT, MIN_ATOM_SHARE * len(values))
-        # A value that one entity merely keeps is that entity's secret, and is not stored.
-        arrivals = np.searchsorted(levels, values[np.r_[True, ~follows | (np.diff(values) != 0)]])
-        is_atom &= (np.bincount(arrivals) >= MIN_ATOM_VISITS) | (counts > 0.2 * len(values))
-        is_atom[np.argsort(-counts, kind="stable")[MAX_ATOMS:]] = False
-        if trending and counts[is_atom].sum() < 0.2 * len(values):
-            is_atom[:] = False  # a price that happened to recur
+        is_atom = _atoms_among(index, counts, follows, owners) & (not trending)
+        guide = np.unique(np.searchsorted(upper[:-1], np.r_[0, _KNOT_RANKS, 1]))
+        places = (middle[guide] * len(values)).astype(int)
+        places[[0, -1]] = 0, len(values) - 1
+        guides = order_statistics(values, owners, places)
+        if guides[0] == guides[-1]:  # only a few entities have any other value
+            return cls.constant(float(np.exp(guides[0]) if log else guides[0]))
+        values = values.clip(guides[0], guides[-1])
+        moves = np.abs(np.diff(values)[follows])
+        stride = np.median(moves[moves > 0]) / _spread(values) if moves.any() else 0
         # A fine grid has many atoms but no lumps, and normal scores would close its gaps.
         lumpy = counts[is_atom & (counts > 0.01 * len(values))].sum() > 0.1 * len(values)
-        jumpy = not linear and stride > (0.15 if lumpy else 0.5)
-        guide = np.unique(np.searchsorted(upper[:-1], np.r_[0, _KNOT_RANKS, 1]))
+        jumpy = ranked or (not linear and not trending and stride > (0.15 if lumpy else 0.5))
 
         def position(ranks: np.ndarray) -> np.ndarray:
             if jumpy:
                 return ndtri(ranks.clip(0.4 / len(values), 1 - 0.4 / len(values)))
-            return _extrapolate(ranks, middle[guide], levels[guide])
+            return _extrapolate(ranks, middle[guide], guides)
 
-        points = guide[~is_atom[guide]]
+        is_point = ~is_atom[guide] & ~np.isin(guides, levels[is_atom])
+        is_point &= np.r_[True, np.diff(guides) > 0]
         if not is_atom.any() and not jumpy:
-            points = guide[np.array([0, -1])]
-        ranks = np.concatenate([lower[is_atom], upper[is_atom], middle[points]])
-        knots = np.concatenate([levels[is_atom], levels[is_atom], levels[points]])
+            is_point, guide, guides = np.ones(2, bool), guide[[0, -1]], guides[[0, -1]]
+        ranks = np.concatenate([lower[is_atom], upper[is_atom], middle[guide[is_point]]])
+        knots = np.concatenate([levels[is_atom], levels[is_atom], guides[is_point]])
         # Both rise together, so sorting each keeps the pairs.
         warped, knots = position(np.sort(ranks)), np.sort(knots)
+        warped += 1e-6 * np.ptp(warped) * np.linspace(0, 1, len(warped))  # no cell is empty
         seen = interpolate_through_ties(levels, knots, warped).repeat(counts)
         # The cell of a value that nearly every row has would otherwise be hundreds wide.
         warped = (warped - seen.mean()) / max(_spread(seen), 0.5 * jumpy)
-        return cls(log, _with_far_ends(knots), _with_far_ends(warped), trending)
+        return cls(bool(log), _with_far_ends(knots), _with_far_ends(warped), trending)
+
+    @classmethod
+    def constant(cls, value: float) -> "Warp":
+        return cls(False, [value] * 4, [-2.0, -1.0, 1.0, 2.0], trending=False)
 
     @property
     def range(self) -> tuple[float, float]:
@@ -123,6 +144,20 @@ class Warp:
         return logs, atoms
 
 
+def _atoms_among(
+    index: np.ndarray, counts: np.ndarray, follows: np.ndarray, owners: np.ndarray | None
+) -> np.ndarray:
+    """[levels]: which distinct values recur. `index` [rows] is each row's, and `counts` their rows."""
+    is_atom = counts >= max(MIN_ATOM_COUNT, MIN_ATOM_SHARE * len(index))
+    arrivals = np.bincount(index[np.r_[True, ~follows | (np.diff(index) != 0)]])
+    is_atom &= (arrivals >= MIN_ATOM_VISITS) | (counts > 0.2 * len(index))
+    if owners is not None:
+        entities = owners.max() + 1
+        is_atom &= np.bincount(pd.unique(index * entities + owners) // entities) >= CROWD
+    is_atom[np.argsort(-counts, kind="stable")[MAX_ATOMS:]] = False
+    return is_atom
+
+
 def _spread(values: np.ndarray) -> float:
     """A standard deviation that a few glitches do not set."""
     return float(max(values.clip(*np.quantile(values, [0.001, 0.999])).std(), 0.1 * values.std()))
@@ -139,7 +174,7 @@ def _extrapolate(x: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
     return np.interp(x, xs, ys) + beyond
 
 
-def _steps_grow_with_level(values: np.ndarray, follows: np.ndarray) -> bool:
+def _steps_grow_with_level(values: np.ndarray, follows: np.ndarray, trending: bool) -> bool:
     """Whether relative changes are more alike than absolute ones, or the series looks a price."""
     level, moves = (values[1:] + values[:-1])[follows] / 2, np.abs(np.diff(values))[follows]
     high = level > np.median(level) if len(level) else level > 0
@@ -151,29 +186,4 @@ def _steps_grow_with_level(values: np.ndarray, follows: np.ndarray) -> bool:
     alike = relative[~high].mean() < 2 * relative[high].mean()
     # A positive random walk would cross zero on its own scale, so one sign is enough for it.
     # Elsewhere values may fade towards zero, and logarithms would blow up what is negligible.
-    return bool(grows or alike if _wanders(values, follows) else grows and alike)
-
-
-def _wanders(values: np.ndarray, follows: np.ndarray) -> bool:
-    """Whether a long series has no range of its own: no floor, ceiling, season or pull back."""
-    if follows.mean() <= 0.99:
-        return False
-    resting = max(np.sum(values == values.min()), np.sum(values == values.max()))
-    low, high = np.quantile(values, [0.2, 0.8])
-    swings = np.count_nonzero(np.diff(values[(values <= low) | (values >= high)] >= high))
-    free = bool(resting < max(0.02 * len(values), 5) and swings < 5)
-    return free and has_unit_root(values, follows)
-
-
-def has_unit_root(values: np.ndarray, follows: np.ndarray) -> bool:
-    """The augmented Dickey-Fuller test finds no pull back to the mean."""
-    lags = 4
-    if len(values) < 10 * lags:
-        return False
-    values = (values - values.mean()) / values.std()
-    steps = np.lib.stride_tricks.sliding_window_view(np.diff(values) * follows, lags + 1)
-    design = np.column_stack([values[lags:-1], np.ones(len(steps)), steps[:, :-1]])
-    inverse = np.linalg.pinv(design.T @ design)
-    weights = inverse @ (design.T @ steps[:, -1])
-    error = (steps[:, -1] - design @ weights).std() * np.sqrt(inverse[0, 0])
-    return bool(weights[0] >= DICKEY_FULLER_1_PERCENT * error)
+    return bool(grows or alike if trending else grows and alike)

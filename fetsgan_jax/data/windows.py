@@ -1,6 +1,5 @@
 """Windows gathered on the device from a list of valid starts, so that memory is O(rows)."""
 
-import dataclasses
 from typing import Any, NamedTuple
 
 import jax
@@ -42,51 +41,30 @@ class Corpus:
     runs: Any  # [windows], the run that each start lies in
     window: int = struct.field(pytree_node=False)
     min_window: int = struct.field(pytree_node=False, default=0)
-    context: int = struct.field(pytree_node=False, default=0)
-    stretch: int = struct.field(pytree_node=False, default=0)  # rows drawn of a window; 0 for all
 
-    def gather(self, picks: jax.Array, lengths: Any, offsets: Any = 0) -> Batch:
-        """The windows with these indices from `offsets` on, cut to `lengths` or their run's end."""
-        start, run = self.starts[picks] + offsets, self.runs[picks]
-        rows = start[:, None] + jnp.arange(self.stretch or self.window)
+    def gather(self, picks: jax.Array, lengths: Any) -> Batch:
+        """The windows with these indices, cut to `lengths` or their run's end."""
+        start, run = self.starts[picks], self.runs[picks]
+        rows = start[:, None] + jnp.arange(self.window)
         mask = rows < jnp.minimum(start + lengths, self.bounds[run + 1])[:, None]
-        before = start[:, None] + jnp.arange(-self.context, 0)
-        context_mask = before >= self.bounds[run, None]
         values = self.values.take(rows, axis=0, mode="clip")
         observed = mask[..., None] & ~jnp.isnan(values)
-        context = jnp.nan_to_num(self.values.take(before.clip(0), axis=0, mode="clip"))
         return Batch(
             values=jnp.where(observed, values, 0),
             mask=mask,
             observed=observed,
             static=self.static[run],
             covariates=self.covariates.take(rows, axis=0, mode="clip") * mask[..., None],
-            context=context * context_mask[..., None],
-            context_mask=context_mask,
+            context=values[:, :0],
+            context_mask=mask[:, :0],
             held_out=self.held_out.take(rows, mode="clip") & mask,
         )
 
-    def first_rows(self) -> "Corpus":
-        """The same windows, cut to one row."""
-        return dataclasses.replace(self, window=1, min_window=0, context=0)
-
-    def stretches(self, rows: int) -> "Corpus":
-        """Its draws are at most so many rows, from anywhere in a window."""
-        return dataclasses.replace(self, stretch=rows) if rows < self.window else self
-
     def draw(self, keys: jax.Array) -> Batch:
         """One random window for each key."""
-        low = jnp.array([0, self.min_window or self.window, 0])
-        high = jnp.array([len(self.starts), self.window + 1, 2**30])
-        drawn = jax.vmap(lambda key: jax.random.randint(key, (3,), low, high))(keys)
-        picks, lengths, places = drawn.T
-        if not self.stretch:
-            return self.gather(picks, lengths)
-        lengths = jnp.minimum(lengths, self.bounds[self.runs[picks] + 1] - self.starts[picks])
-        # The first and last stretches repeat, so that the rows at either end are seen enough.
-        room, extra = jnp.maximum(lengths - self.stretch, 0), self.stretch - 1
-        offsets = jnp.clip(places % (room + 1 + 2 * extra) - extra, 0, room)
-        return self.gather(picks, lengths - offsets, offsets)
+        low = jnp.array([0, self.min_window or self.window])
+        high = jnp.array([len(self.starts), self.window + 1])
+        return self.gather(*jax.vmap(lambda key: jax.random.randint(key, (2,), low, high))(keys).T)
 
 
 def valid_starts(series: Dataset, window: int) -> tuple[np.ndarray, np.ndarray]:
@@ -112,7 +90,9 @@ def held_out_rows(series: Dataset) -> np.ndarray:
     return np.arange(rows) // min(max(rows // 64, 1), HELD_OUT_BLOCK) % 8 == 3
 
 
-def unseen_rows(series: Dataset, window: int, share: float) -> np.ndarray:
+def unseen_rows(
+    series: Dataset, window: int, share: float, within_series: bool = True
+) -> np.ndarray:
     """About `share` of the rows, for training never to see: whole entities, or long blocks.
 
     None, where that would be too little to judge by. The newest rows are never among them.
@@ -122,7 +102,7 @@ def unseen_rows(series: Dataset, window: int, share: float) -> np.ndarray:
         picks = np.random.default_rng(0).permutation(count) < share * count
         return np.repeat(picks, series.lengths)
     blocks = min(int(share * rows) // (3 * window), 8)
-    if not blocks or series.lengths.max() < 10 * window:
+    if not within_series or not blocks or series.lengths.max() < 10 * window:
         return np.zeros(rows, bool)
     return np.abs(np.arange(rows) * blocks / rows % 1 - 0.5) < share / 2
 

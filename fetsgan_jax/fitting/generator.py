@@ -9,7 +9,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from fetsgan_jax.data.clock import Clock
-from fetsgan_jax.data.dataset import Dataset
+from fetsgan_jax.data.dataset import Dataset, Variable
 from fetsgan_jax.data.digits import with_digits
 from fetsgan_jax.data.population import Population
 from fetsgan_jax.data.profile import SHAPES_ABOVE, Profile, compressibility
@@ -27,11 +27,12 @@ from fetsgan_jax.evaluation.assessment import Evaluation, assess
 from fetsgan_jax.evaluation.inputs import real_windows
 from fetsgan_jax.evaluation.published import published_scores
 from fetsgan_jax.evaluation.samples import MAX_ROWS
+from fetsgan_jax.fitting import flow
 from fetsgan_jax.fitting.task import Prepared
 from fetsgan_jax.methods import find_method
 from fetsgan_jax.model import Model
-from fetsgan_jax.sampling import activity
 from fetsgan_jax.sampling.synthesizer import Synthesizer
+from fetsgan_jax.sampling.whole_synthesizer import WholeSynthesizer
 from fetsgan_jax.schema.description import fit_overview
 from fetsgan_jax.schema.rows import Rows
 from fetsgan_jax.schema.segments import bounds_of
@@ -40,17 +41,17 @@ from fetsgan_jax.schema.time_grid import DAY, USUAL_WINDOW
 from fetsgan_jax.training.loop import Trained
 from fetsgan_jax.training.step import calibrated
 
-PATHS, PATH_ROWS = 64, 480
+CHECKED_ROWS, CHECKED_CELLS, LONGEST_CHECKED = 60_000, 600_000, 30_000  # in the closing check
 SHORT_ENTITY, LONGEST_SHAPE = 32, 1024  # rows
 
 
-def prepare(series: Dataset, config: ConfigDict) -> tuple[Synthesizer, Corpus]:
-    """Networks without weights, and their training data."""
+def prepare(series: Dataset, config: ConfigDict) -> tuple[Synthesizer, Any]:
+    """A synthesizer whose networks have no weights yet, and their training data."""
     config, entry = copy.deepcopy(config), find_method(config.method)
-    codec = entry.codec.fit(series)
-    encoded, (clock, paces) = codec.encode_series(series), Clock.fit(series)
+    codec, (clock, paces) = entry.codec.fit(series), Clock.fit(series)
     longest = int(series.lengths.max())
     whole = _may_be_shapes(series, clock) and longest <= (config.data.window or LONGEST_SHAPE)
+    encoded = codec.encode_series(series) if whole else np.zeros(0)
     compressible = compressibility(series, encoded) if whole else 0.0
     if not config.data.window:
         short = series.entities and longest <= SHORT_ENTITY and len(series.lengths) >= MIN_WINDOWS
@@ -60,34 +61,36 @@ def prepare(series: Dataset, config: ConfigDict) -> tuple[Synthesizer, Corpus]:
     window = config.data.window
     starts, runs = valid_starts(series, window)
     require_windows(series, window, len(starts))
-    unseen = np.r_[0, np.cumsum(unseen_rows(series, window, config.data.holdout))]
-    bounds = np.union1d(series.run_bounds, np.flatnonzero(np.diff(unseen, 2)) + 1)
-    starts = starts[
-        unseen[np.minimum(starts + window, series.run_bounds[runs + 1])] == unseen[starts]
-    ]
+    unseen = np.r_[0, np.cumsum(_unseen(series, config))]
+    ends = np.minimum(starts + window, series.run_bounds[runs + 1])
+    starts = starts[unseen[ends] == unseen[starts]]
+    profile = Profile.fit(series, encoded, len(starts), compressible)
+    config.method = entry.choose(profile) if entry.choose else config.method
+    if find_method(config.method).by_rows:
+        return flow.prepare(series, np.diff(unseen) == 0, codec, clock, profile, config)
 
     origins = series.time_grid.ticks(series.timestamps[series.bounds[:-1]])
-    long_lives = series.entities and longest > window and entry.keeps_rules
-    profile = Profile.fit(series, encoded, codec.trending, len(starts), compressible, long_lives)
-    config.method = entry.choose(profile) if entry.choose else config.method
-    static = profile.static_of(series, encoded)
-    lives = np.column_stack([static, series.lengths, origins, paces])
-    population = Population.fit(lives, series.attributes, len(profile.traits))
+    lives = np.column_stack([series.static, series.lengths, origins, paces])
+    population = Population.fit(lives, (*series.attributes, Variable(floor=1)))
     entities = len(series.lengths) * series.entities
-    synthesizer = Synthesizer(config, codec, population, clock, profile, entities, params={})
+    bounds = np.union1d(series.run_bounds, np.flatnonzero(np.diff(unseen, 2)) + 1)
     owner = np.searchsorted(series.bounds, bounds[:-1], "right") - 1
-    return synthesizer, Corpus(
-        values=encoded,
+    return WholeSynthesizer(config, codec, population, clock, profile, entities, {}), Corpus(
+        values=encoded if whole else codec.encode_series(series),
         covariates=clock.phases_of(series),
         held_out=held_out_rows(series),
-        static=population.features(static)[owner],
+        static=population.features(series.static)[owner],
         bounds=bounds,
         starts=starts.astype(np.int32),
         runs=np.searchsorted(bounds, starts, "right").astype(np.int32) - 1,
         window=window,
         min_window=config.data.min_window,
-        context=synthesizer.method.context,
     )
+
+
+def _unseen(series: Dataset, config: ConfigDict, window: int = 0) -> np.ndarray:
+    data = config.data
+    return unseen_rows(series, window or data.window, data.holdout, data.holdout_within_series)
 
 
 def _may_be_shapes(series: Dataset, clock: Clock) -> bool:
@@ -127,14 +130,14 @@ class GeneratorTask:
 
         def finish(trained: Trained) -> Model:
             params = calibrated(method, trained.params, corpus, jax.random.key(config.seed))
-            matched = activity.matched(synthesizer.with_params(params), corpus)
-            return Model(self.table.schema, matched, trained.facts)
+            trained_synthesizer = synthesizer.with_params(synthesizer.params | params)
+            return Model(self.table.schema, trained_synthesizer, trained.facts)
 
         return Prepared(synthesizer.config, method, corpus, finish)
 
     def evaluation(self, model: Model, config: ConfigDict, *, quick: bool) -> Evaluation:
         """Against the rows that training saw, with those that it did not as the reference."""
-        unseen = unseen_rows(self.dataset, model.synthesizer.window, config.data.holdout)
+        unseen = _unseen(self.dataset, config, model.synthesizer.window)
         held = self.table.rows.where(unseen) if unseen.any() else None
         synthetic = _sample_to_check(model, self.dataset.lengths, config.seed)
         return assess(model.schema, self.table.rows.where(~unseen), synthetic, held, quick=quick)
@@ -144,8 +147,7 @@ class GeneratorTask:
             found = self.evaluation(model, config, quick=True)
         except InputError as error:  # the model is still worth having
             return f"Its quality could not be checked. {error}"
-        basis = "with a held-out part" if found.had_holdout else "with too few rows to hold any out"
-        return f"Quality, {basis}: {found.verdict}"
+        return f"Quality{', with a held-out part' * found.had_holdout}: {found.verdict}"
 
     def experiment(
         self, model: Model, config: ConfigDict
@@ -167,11 +169,13 @@ class GeneratorTask:
 
 def _sample_to_check(model: Model, lengths: np.ndarray, seed: int) -> Rows:
     s = model.synthesizer
-    longest = int(lengths.max())
-    if s.entities and longest <= (4 * PATH_ROWS if s.method.context else s.window):
-        count, length = int(np.clip(MAX_ROWS / lengths.mean(), PATHS, 4 * PATHS)), None
-    elif s.method.context:
-        count, length = PATHS, min(PATH_ROWS, max(longest // 4, s.window))
+    longest, length = int(lengths.max()), None
+    rows = min(CHECKED_ROWS, CHECKED_CELLS // s.codec.channels)
+    if s.entities and longest <= (LONGEST_CHECKED if s.goes_on else s.window):
+        count = int(np.clip(rows / lengths.mean(), min(len(lengths), 32), 2000))
+    elif s.goes_on:
+        length = min(longest, LONGEST_CHECKED, rows // 2)
+        count = min(max(rows // length, 2), 32)
     else:
         count, length = MAX_ROWS // s.window, s.window
     parts = [part.rows for part in model.stream(count, length, seed=seed).parts]

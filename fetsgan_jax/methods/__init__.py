@@ -22,12 +22,14 @@ class Entry(NamedTuple):
 
     A generator's `build(config, codec, profile)` gets the fitted codec and the data's profile. An
     augmenter's `build(config, codec, count, steps)` gets the shape of its training series.
+    One that writes `by_rows` gets the filter's sizes and the number of rows after the config.
     """
 
     codec: Any  # the class that scales the data
     build: Callable[..., Method]
     choose: Callable[[Profile], str] | None = None  # names the method to use in this one's place
     keeps_rules: bool = False  # whether an experiment gives it the table's rules
+    by_rows: bool = False  # whether it writes row by row, and not each series whole
     adds_channels: bool = False  # whether it is an augmenter
     stacked: int = 0  # channels that an augmenter trains on, where not as many as it writes
 
@@ -38,7 +40,7 @@ def _multichannel(kind: str) -> Entry:
 
 METHODS = {
     "default": Entry(ColumnCodec, streams.build, recipe.choose, keeps_rules=True),
-    "streams": Entry(ColumnCodec, streams.build, keeps_rules=True),
+    "streams": Entry(ColumnCodec, streams.build, keeps_rules=True, by_rows=True),
     "shapes": Entry(ColumnCodec, shapes.build, keeps_rules=True),
     "fetsgan": Entry(RangeCodec, fetsgan.build),
     "fetsgan_no_fat": Entry(RangeCodec, partial(fetsgan.build, fat=False)),

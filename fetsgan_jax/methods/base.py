@@ -53,7 +53,7 @@ class Update(NamedTuple):
 class Stage(NamedTuple):
     """`terms(params, batch, keys)` runs once for all `updates`; `keys` has one key an example."""
 
-    terms: Callable[[Params, Batch, jax.Array], dict[str, Mean]]
+    terms: Callable[[Params, Any, jax.Array], dict[str, Mean]]
     updates: tuple[Update, ...]
     repeats: int = 1  # each on a new batch
 
@@ -61,12 +61,13 @@ class Stage(NamedTuple):
 class EarlyStopping(NamedTuple):
     """Scores a running average of the weights. The phase ends on the best that it has seen."""
 
-    score: Callable[[Params, Batch, jax.Array], jax.Array]  # lower is better
+    score: Callable[[Params, Any, jax.Array], jax.Array]  # lower is better
     batch_size: int  # the same examples and keys every time
     tolerance: float  # later weights that score within this of the best replace it
     every: int = 100
     patience: int = 8  # scorings without a new best, after which the phase stops
     decay: float = 0.99
+    view: Callable[[Any], Any] | None = None  # narrows the corpus to what is scored
 
 
 class Phase(NamedTuple):
@@ -77,7 +78,9 @@ class Phase(NamedTuple):
     batch_size: int  # over all devices
     stages: tuple[Stage, ...]
     stopping: EarlyStopping | None = None
-    view: Callable[[Any], Any] | None = None  # narrows the corpus to what the phase reads
+    # These two are in no compiled program, so phases that differ only in them share one.
+    pace: float | None = None  # a factor on all of its optimisers' changes
+    examples: Callable[[Any], Any] | None = None  # changes the corpus, and none of its shapes
 
 
 class Method(NamedTuple):
@@ -86,15 +89,11 @@ class Method(NamedTuple):
     Only `encode` reads the values, and the `sample` of a method that adds channels to them.
     """
 
-    init: Callable[[jax.Array, Batch], Params]
+    init: Callable[[jax.Array, Any], Params]
     phases: tuple[Phase, ...]
-    sample: Callable[[Params, Batch, jax.Array], jax.Array]
+    sample: Callable[[Params, Batch, jax.Array], jax.Array] | None = None  # of a whole series
     encode: Callable[[Params, Batch, jax.Array], jax.Array] | None = None
     decode: Callable[[Params, jax.Array, Batch, jax.Array], jax.Array] | None = None
-    context: int = 0  # rows before a window that it reads; with any, `sample` can continue them
     fast_compile: bool = False  # whether it trains in so few seconds that compiling counts for more
     # A last adjustment in closed form, from distinct training windows.
     calibrate: Callable[[Params, Batch, jax.Array], Params] | None = None
-    # Parameters with which each channel has its noise multiplied by exp(gain). The gains are
-    # [2, channels]: for a series' first `context` rows, and for those after them.
-    amplify: Callable[[Params, Any], Params] | None = None

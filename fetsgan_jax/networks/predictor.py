@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.scipy.special import ndtr
 
 from fetsgan_jax.networks.distribution import NextValue, normalised_heights, spaced_knots
 
@@ -215,3 +216,17 @@ def from_rank(next_value: NextValue, cells: jax.Array, rank: jax.Array) -> tuple
     """A `Visit`, and the inverse of `to_rank`."""
     value = snap(cells, next_value.quantile(rank))
     return value, value
+
+
+def first_row_nll(
+    weights: Weights, channels: Channels, rows: jax.Array, known: jax.Array
+) -> jax.Array:
+    """Negative log-likelihood for each channel, [batch], of `rows` [batch, channels]."""
+    return -sweep(weights, channels, None, known.T, log_likelihood, rows.T).mean(0)
+
+
+def draw_first_row(
+    weights: Weights, channels: Channels, innovations: jax.Array, known: jax.Array
+) -> jax.Array:
+    """[batch, channels] from as many standard normal numbers."""
+    return sweep(weights, channels, None, known.T, from_rank, ndtr(innovations).T).T

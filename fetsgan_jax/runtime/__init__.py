@@ -4,11 +4,16 @@ A call into this library changes no setting of its process, but for the number o
 """
 
 import contextlib
+import itertools
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import jax
 
 from fetsgan_jax.runtime import devices, hosts
+
+T = TypeVar("T")
 
 
 def set_up() -> None:
@@ -27,3 +32,13 @@ def own_settings() -> Iterator[None]:
         jax.numpy_dtype_promotion("standard"),
     ):
         yield
+
+
+def in_background(items: Iterator[T]) -> Iterator[T]:
+    """The same items, each made under `own_settings` while the caller works on the one before."""
+    fetch = own_settings()(lambda: list(itertools.islice(items, 1)))
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(fetch)
+        while found := coming.result():
+            coming = pool.submit(fetch)
+            yield found[0]

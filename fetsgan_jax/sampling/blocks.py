@@ -14,18 +14,7 @@ from fetsgan_jax.methods.base import Params
 from fetsgan_jax.runtime.cache import cached_jit, quick_compilation
 from fetsgan_jax.runtime.devices import BATCH_AXIS
 
-# Windows on a device at a time, by the most series that each suits. With only these shapes, a new
-# count compiles nothing, and one long series costs only itself.
-BLOCKS = {1: 8, 32: 128, 256: np.inf}
-USUAL_BLOCK = 256
-SHORT = 1000  # windows times channels; up to this, idle places cost less than compiling would
-
-
-def block_for(count: int, windows: int, channels: int) -> int:
-    """For `count` series of so many windows."""
-    if windows * channels <= SHORT:
-        return USUAL_BLOCK
-    return next(block for block, most in BLOCKS.items() if count <= most)
+BLOCK = 256  # windows on a device at a time; with one shape, a new count compiles nothing
 
 
 class Frame(NamedTuple):
@@ -35,24 +24,23 @@ class Frame(NamedTuple):
     lengths: Any  # [count]
     static: Any  # [count, conditions]
     covariates: Any  # [count, steps, covariates]
-    context: Any  # [count, rows, channels]
 
-    def batch(self) -> Batch:
+    def batch(self, channels: int) -> Batch:
         mask = jnp.arange(self.covariates.shape[1]) < self.lengths[:, None]
-        values = jnp.zeros((*mask.shape, self.context.shape[-1]))
+        values = jnp.zeros((*mask.shape, channels))
         return Batch(
             values=values,
             mask=mask,
             observed=jnp.broadcast_to(mask[..., None], values.shape),
             static=self.static,
             covariates=self.covariates * mask[..., None],
-            context=jnp.nan_to_num(self.context),
-            context_mask=~jnp.isnan(self.context).any(-1),
+            context=values[:, :0],
+            context_mask=mask[:, :0],
             held_out=jnp.zeros_like(mask),
         )
 
 
-Run = Callable[[int, int, Any, Frame], np.ndarray]  # from the block, the seed and any inputs
+Run = Callable[[int, Any, Frame], np.ndarray]  # from the seed and any inputs
 
 
 def on_values(function: Callable[[Params, Batch, jax.Array], jax.Array]) -> Callable:
@@ -61,7 +49,9 @@ def on_values(function: Callable[[Params, Batch, jax.Array], jax.Array]) -> Call
 
 
 def compile_blocks(
-    function: Callable[[Params, Any, Batch, jax.Array], jax.Array], fast_compile: bool
+    function: Callable[[Params, Any, Batch, jax.Array], jax.Array],
+    channels: int,
+    fast_compile: bool,
 ) -> Callable[[Params], Run]:
     """`function(params, inputs, batch, keys)`. Other parameters compile nothing anew."""
     mesh = jax.sharding.Mesh(np.array(jax.local_devices()), BATCH_AXIS)
@@ -78,10 +68,10 @@ def compile_blocks(
             )
 
         inputs, frame = rows
-        return function(params, inputs, frame.batch(), jax.vmap(key)(frame.numbers))
+        return function(params, inputs, frame.batch(channels), jax.vmap(key)(frame.numbers))
 
-    def run(params: Params, block: int, seed: int, inputs: Any, frame: Frame) -> np.ndarray:
-        count, size, parts = len(frame.lengths), block * mesh.size, []
+    def run(params: Params, seed: int, inputs: Any, frame: Frame) -> np.ndarray:
+        count, size, parts = len(frame.lengths), BLOCK * mesh.size, []
         for start in range(0, count, size):
             picks = np.arange(start, start + size).clip(max=count - 1)
             rows = jax.tree.map(itemgetter(picks), (inputs, frame))

@@ -1,126 +1,75 @@
-"""Series to codes, codes to series, and new series near given ones."""
+"""The codes of a filter's windows: for each channel, its first level and the course of its errors.
+
+A window's errors are the standardised ones of the linear forecast. The code has their sum and their
+tilt, which are standard normal numbers in real data, and decoding imposes those on fresh noise.
+"""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fetsgan_jax.data.dataset import Dataset
 from fetsgan_jax.data.decoding import Piece
-from fetsgan_jax.errors import InputError
-from fetsgan_jax.sampling import pieces, plans, rolling
-from fetsgan_jax.sampling.blocks import USUAL_BLOCK, Frame, block_for
-from fetsgan_jax.sampling.synthesizer import Synthesizer
-from fetsgan_jax.schema.segments import owners, positions
+from fetsgan_jax.networks.flow.filter import Schedule
+from fetsgan_jax.networks.flow.state import State, first_state
+from fetsgan_jax.sampling import history, rows
+from fetsgan_jax.sampling.cues import Cues
+from fetsgan_jax.sampling.plans import Job, Plan
+from fetsgan_jax.schema.segments import positions
 
-NEARBY = 0.1  # the spread of the noise on a code, as in the paper's Figure 4
+if TYPE_CHECKING:
+    from fetsgan_jax.sampling.row_synthesizer import RowSynthesizer
 
-
-class _Given(NamedTuple):
-    """Given series, to be taken as padded arrays some at a time."""
-
-    s: Synthesizer
-    bounds: np.ndarray
-    encoded: np.ndarray
-    phases: np.ndarray
-    timestamps: np.ndarray
-    static: np.ndarray
-
-    @classmethod
-    def of(cls, s: Synthesizer, series: Dataset) -> "_Given":
-        encoded, phases = s.codec.encode_series(series), s.clock.phases_of(series)
-        return cls(
-            s,
-            series.bounds,
-            encoded,
-            phases,
-            series.timestamps,
-            s.profile.static_of(series, encoded),
-        )
-
-    def take(
-        self, entities: np.ndarray, numbers: np.ndarray
-    ) -> tuple[Frame, np.ndarray, np.ndarray]:
-        """Their frame, their encoded rows after a blank context, and their timestamps."""
-        s, lengths = self.s, np.diff(self.bounds)[entities]
-        steps = np.arange(-(-lengths.max() // s.window) * s.window)
-        rows = self.bounds[entities, None] + np.minimum(steps, lengths[:, None] - 1)
-        blank = np.full((len(rows), s.method.context, s.codec.channels), np.nan, np.float32)
-        static = s.population.features(self.static[entities])
-        frame = Frame(
-            np.column_stack([numbers, 0 * numbers]),
-            lengths,
-            static,
-            self.phases[rows],
-            blank[:, :0],
-        )
-        return frame, np.concatenate([blank, self.encoded[rows]], 1), self.timestamps[rows]
-
-    def groups(self, count: int) -> list[np.ndarray]:
-        size = max(np.diff(self.bounds).max(), self.s.window) * (
-            self.s.codec.channels + pieces.ROW_OVERHEAD
-        )
-        return np.array_split(np.arange(count), min(1 + count * size // pieces.WRITTEN, count))
+DIRECTIONS = 2
+PER_CHANNEL = 1 + DIRECTIONS
 
 
-def _window_at(s: Synthesizer, rows: np.ndarray, alive: np.ndarray, first: int) -> np.ndarray:
-    return rows[alive, s.method.context + first : s.method.context + first + s.window]
-
-
-def encode(s: Synthesizer, series: Dataset, seed: int) -> np.ndarray:
-    """A code for each entity. One that outlasts a window has a code for each window in turn."""
-    firsts = np.flatnonzero(positions(series.bounds) % s.window == 0)
-    given, codes = _Given.of(s, series), []
-    given = given._replace(
-        bounds=np.r_[firsts, series.bounds[-1]], static=given.static[owners(series.bounds)[firsts]]
+def _directions(window: int) -> np.ndarray:
+    """[window, DIRECTIONS]: orthonormal cosines over the rows after the first."""
+    waves = np.cos(
+        np.pi * (np.arange(window - 1)[:, None] + 0.5) * np.arange(DIRECTIONS) / (window - 1)
     )
-    for group in given.groups(len(firsts)):
-        whole, rows, _ = given.take(group, group)
-        alive, _, frame = next(rolling.frames(s, whole, rows))
-        frame = frame._replace(lengths=whole.lengths.astype(np.int32))  # the rest is padding
-        codes.append(s.encode(USUAL_BLOCK, seed, _window_at(s, rows, alive, 0), frame))
-    return np.concatenate(codes)
+    return np.r_[np.zeros((1, DIRECTIONS)), waves / np.linalg.norm(waves, axis=0).clip(0.5)]
 
 
-def decode(
-    s: Synthesizer, codes: np.ndarray, plan: plans.Plan, seed: int, rng: np.random.Generator
-) -> Iterator[Piece]:
-    if codes.shape[1:] != (s.latent_size,) or not np.isfinite(codes).all():
-        raise InputError(f"Codes are finite, [count, {s.latent_size}]; got {codes.shape}.")
-    if plan.lengths.max() > s.window:
-        raise InputError(f"A code stands for 1 to {s.window} steps. Ask for such a length.")
-    timestamps, _, whole = pieces.schedule(s, plan, s.window, rng)
-    encoded = rolling.roll(
-        s, whole, lambda alive, _, frame: s.decode(USUAL_BLOCK, seed, codes[alive], frame)
-    )
-    return pieces.hand_on(s, plan, encoded, timestamps)
+def encode(s: "RowSynthesizer", series: Dataset, seed: int) -> np.ndarray:
+    """[windows, latent size], for each window of each entity in turn."""
+    places, width = positions(series.bounds) % s.window, s.codec.channels
+    firsts = np.flatnonzero(places == 0)
+    encoded = s.encoded(series)._replace(bounds=np.r_[firsts, len(places)])
+    encoded = history.completed(s.facts, s.layout.sizes, encoded, np.random.default_rng(seed))
+    errors = history.unit_errors(s.facts, s.layout.sizes, encoded)[:, None, :width]
+    course = np.add.reduceat(errors * _directions(s.window)[places, :, None], firsts)
+    codes = np.concatenate([encoded.levels[firsts, None, :width], course], 1)
+    return codes.reshape(len(firsts), -1).astype(np.float32)
 
 
-def near(
-    s: Synthesizer, series: Dataset, count: int, seed: int, rng: np.random.Generator
-) -> Iterator[Piece]:
-    """Series i has the static values and times of entity i of `series`, and so on in turn."""
-    if series.lengths.max() > s.window and not s.method.context:
-        raise InputError(f"This model takes series of up to {s.window} rows. Give shorter ones.")
-    given = _Given.of(s, series)
-    groups = given.groups(count)
-    block = block_for(len(groups[0]), series.lengths.max() // s.window, s.codec.channels)
-    for numbers in groups:
-        yield from _near(given, numbers, block, seed, rng)
+class _Coded(Cues):
+    def __init__(self, s: "RowSynthesizer", codes: np.ndarray) -> None:
+        super().__init__(s)
+        self.codes = codes.reshape(len(codes), PER_CHANNEL, -1).transpose(1, 2, 0)
+
+    def start(self, plan: Plan, rng: np.random.Generator) -> tuple[State, np.ndarray]:
+        s, own = self.s, self.codes[..., plan.numbers]
+        levels = np.zeros((s.layout.sizes.channels, len(plan.numbers)))
+        levels[: len(own[0])] = own[0]
+        noise, directions = rng.standard_normal((s.window, *own.shape[1:])), _directions(s.window)
+        self.noise = noise + np.tensordot(
+            directions, own[1:] - np.tensordot(directions.T, noise, 1), 1
+        )
+        return first_state(s.layout.sizes, levels), levels.T
+
+    def steered(self, plan: Plan, first: int, schedule: Schedule) -> Schedule:
+        width = self.s.codec.channels
+        schedule.normal[:, :width] = self.noise[first : first + len(schedule.normal)]
+        for i, level in enumerate(self.codes[0][:, plan.numbers] if not first else ()):
+            cells = self.s.facts.channels.cells[i, : self.s.facts.channels.codes[i]]
+            nearest = cells[np.searchsorted(cells[:-1, 1], level), 2] if len(cells) else level
+            schedule.fixed[0, i] = nearest
+        return schedule
 
 
-def _near(
-    given: _Given, numbers: np.ndarray, block: int, seed: int, rng: np.random.Generator
-) -> Iterator[Piece]:
-    s, entities = given.s, numbers % len(given.static)
-    whole, rows, timestamps = given.take(entities, numbers)
-    real = rolling.frames(s, whole, rows)
-
-    def write(alive: np.ndarray, first: int, frame: Frame) -> np.ndarray:
-        codes = s.encode(block, seed, _window_at(s, rows, alive, first), next(real)[2])
-        codes += rng.normal(0, NEARBY, codes.shape).astype(np.float32)
-        return s.decode(block, (seed + 1) % 2**32, codes, frame)
-
-    plan = plans.fresh(s, len(numbers), whole.lengths, {}, None, rng)
-    plan = plan._replace(numbers=numbers, static=plans.known_or_drawn(given.static[entities], plan))
-    return pieces.hand_on(s, plan, rolling.roll(s, whole, write), timestamps)
+def decode(s: "RowSynthesizer", codes: np.ndarray, job: Job) -> Iterator[Piece]:
+    """A series for each code, with fresh noise."""
+    return rows.write(s, job, _Coded(s, codes))

@@ -1,106 +1,123 @@
 """The trained part of a model, which knows series of numbers and nothing of tables."""
 
+import abc
 import dataclasses
-import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
 
-import jax
 import numpy as np
 from ml_collections import ConfigDict
 
+from fetsgan_jax.data import quantiles
 from fetsgan_jax.data.clock import Clock
-from fetsgan_jax.data.column_codec import ColumnCodec
+from fetsgan_jax.data.dataset import Dataset
+from fetsgan_jax.data.decoding import Piece
 from fetsgan_jax.data.population import Population
 from fetsgan_jax.data.profile import Profile
-from fetsgan_jax.data.scaling import RangeCodec
-from fetsgan_jax.data.windows import Batch
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.methods import find_method
 from fetsgan_jax.methods.base import Method, Params
-from fetsgan_jax.sampling.blocks import Frame, Run, compile_blocks, on_values
-from fetsgan_jax.storage.records import config_record, from_record, stored_config, to_record
-
-LENGTH, START, PACE = -3, -2, -1  # the population's attributes after the static columns
+from fetsgan_jax.sampling.plans import LENGTH, PACE, START, Given, Job, Plan
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Synthesizer:
+class Synthesizer(abc.ABC):
+    """What the sampler of whole series and that of rows have in common."""
+
+    goes_on: ClassVar[bool]  # whether it writes series of any length, and continues them
+
     config: ConfigDict
-    codec: ColumnCodec | RangeCodec
+    codec: Any  # a `ColumnCodec`, or the paper's `RangeCodec`
     population: Population
     clock: Clock
     profile: Profile
     entities: int  # 0 for one long series
     params: Params
-    # Shared with its copies that have other parameters.
-    compiled: dict[str, Callable[[Params], Run]] = dataclasses.field(default_factory=dict)
 
-    def describe(self) -> dict[str, Any]:
-        """All but the parameters, for JSON."""
-        parts = ("codec", "population", "clock", "profile", "entities")
-        described = {name: to_record(getattr(self, name)) for name in parts}
-        return described | {"config": config_record(self.config)}
-
-    @classmethod
-    def from_description(cls, stored: dict[str, Any]) -> "Synthesizer":
-        config = stored_config(stored["config"])
-        return cls(
-            config,
-            from_record(stored["codec"], find_method(config.method).codec),
-            from_record(stored["population"], Population),
-            from_record(stored["clock"], Clock),
-            from_record(stored["profile"], Profile),
-            stored["entities"],
-            params={},
-        )
-
-    def with_params(self, params: Params) -> "Synthesizer":
+    def with_params(self, params: Params) -> Self:
         return dataclasses.replace(self, params=params)
-
-    @functools.cached_property
-    def method(self) -> Method:
-        return find_method(self.config.method).build(self.config, self.codec, self.profile)
 
     @property
     def window(self) -> int:
         return self.config.data.window
 
+    @property
+    def usual_gap(self) -> float:
+        """The mean ticks from one row to the next."""
+        if not self.clock.gaps:
+            return 1.0
+        return float(quantiles.value_at(self.clock.gaps, np.linspace(0, 1, 1002)[1:-1]).mean())
+
+    @property
+    def ends_by_itself(self) -> bool:
+        """Whether a record's end is drawn row by row, and not ahead as a length."""
+        return False
+
+    @property
+    @abc.abstractmethod
+    def method(self) -> Method:
+        """How it is trained."""
+
+    @property
+    @abc.abstractmethod
+    def latent_size(self) -> int: ...
+
+    @abc.abstractmethod
     def param_shapes(self) -> Params:
-        return jax.eval_shape(lambda: self.method.init(jax.random.key(0), self._example()))
+        """The tree of arrays that a stored model must hold."""
 
-    @functools.cached_property
-    def latent_size(self) -> int:
-        keys = jax.random.key(0)[None]
-        return jax.eval_shape(self._part("encode"), self.params, self._example(), keys).shape[1]
+    @abc.abstractmethod
+    def write(self, job: Job) -> Iterator[Piece]:
+        """The planned series, a bounded piece at a time."""
 
-    def _example(self) -> Batch:
-        steps = np.zeros((1, self.window))
-        static = self.population.features(np.zeros((1, len(self.population.attributes) + LENGTH)))
-        phases = self.clock.phases(steps, np.ones((1, self.window + 1)), steps, steps + 1)
-        return Frame(
-            None, np.ones(1, int), static, phases, np.zeros((1, 0, self.codec.channels))
-        ).batch()
+    @abc.abstractmethod
+    def near(self, series: Dataset, job: Job) -> Iterator[Piece]:
+        """Series i lies near entity i of `series` and has its times, and so on in turn."""
 
-    def _part(self, name: str) -> Callable:
-        if (part := getattr(self.method, name)) is None:
-            raise InputError(f"The method {self.config.method} has no latent space to {name} with.")
-        return part
+    @abc.abstractmethod
+    def encode(self, series: Dataset, seed: int) -> np.ndarray:
+        """[count, latent size]: a code for each window of each entity in turn."""
 
-    def _run(self, name: str, function: Callable) -> Run:
-        if name not in self.compiled:
-            self.compiled[name] = compile_blocks(function, self.method.fast_compile)
-        return self.compiled[name](self.params)
+    @abc.abstractmethod
+    def decode(self, codes: np.ndarray, job: Job) -> Iterator[Piece]:
+        """A series of at most a window for each code."""
 
-    @functools.cached_property
-    def sample(self) -> Run:
-        sample = self.method.sample
-        return self._run("sample", lambda params, _, *rest: sample(params, *rest))
+    def fresh(
+        self, count: int, length: Any, given: Given, start: Any, rng: np.random.Generator
+    ) -> Plan:
+        """Plans new series. Entities take their own lengths where `length` is None."""
+        index = len(self.population.attributes) + LENGTH
+        if np.ndim(length) == 0 and length and self.population.attributes[index].knots:
+            given = {**given, index: np.array([length], float)}  # static values go with the length
+        drawn = self.population.draw(count, rng, given)
+        lengths = np.rint(drawn[:, LENGTH]) if length is None else length
+        lengths = np.broadcast_to(lengths, count).astype(int)
+        if start is not None:
+            ticks = np.broadcast_to(self.clock.tick_of(start), count)
+        elif self.entities:
+            ticks = drawn[:, START]
+        else:
+            room = np.maximum(1 - lengths / self.profile.rows, 0)
+            ticks = self.clock.origin_at(rng.random(count) * room)
+        done, never = np.zeros(count, int), np.full(count, np.inf)
+        static, paces = drawn[:, :LENGTH], drawn[:, PACE]
+        return Plan(np.arange(count), static, paces, done, lengths, lengths, ticks, ticks, never)
 
-    @functools.cached_property
-    def encode(self) -> Run:
-        return self._run("encode", on_values(self._part("encode")))
-
-    @functools.cached_property
-    def decode(self) -> Run:
-        return self._run("decode", self._part("decode"))
+    def continuing(self, after: Dataset, plan: Plan, start: Any) -> Plan:
+        """A fresh `plan`, with its series to follow the entities of `after` in turn."""
+        if not self.goes_on:
+            raise InputError(
+                f"This model writes whole series of up to {self.window} steps and cannot continue "
+                "one. For that, fit the default method with a --window shorter than the series."
+            )
+        source, ticks = (
+            plan.numbers % len(after.lengths),
+            self.clock.time_grid.ticks(after.timestamps),
+        )
+        done, firsts, lasts = after.lengths[source], after.bounds[:-1], after.bounds[1:] - 1
+        return plan.with_static(after.static[source])._replace(
+            done=done,
+            stop=done + plan.lengths,
+            lengths=done + plan.lengths,
+            ticks=ticks[lasts][source] + 1 if start is None else plan.ticks,
+            starts=ticks[firsts][source],
+        )

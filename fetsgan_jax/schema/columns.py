@@ -10,15 +10,12 @@ import numpy as np
 import pandas as pd
 
 from fetsgan_jax.schema.angles import Angle
-from fetsgan_jax.schema.identifiers import named_as_id as named_as_id
 from fetsgan_jax.schema.precision import Precision
-from fetsgan_jax.schema.privacy import CROWD
 from fetsgan_jax.schema.time_grid import TimeGrid, to_seconds, to_times
 from fetsgan_jax.schema.time_spellings import spelled
 
 NUMBERS = ("real", "integer")
 LABELS = ("category", "boolean")
-MANY_ENTITIES, FEWEST_HOLDERS = 20, CROWD
 
 
 @dataclasses.dataclass(frozen=True)

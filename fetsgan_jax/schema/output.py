@@ -20,7 +20,7 @@ from fetsgan_jax.schema.schema import Schema
 from fetsgan_jax.schema.segments import owners, positions
 from fetsgan_jax.schema.time_grid import DAY
 
-CONTINUES = "continues"
+CONTINUES, QUANTILE = "continues", "quantile"
 LAST_MOMENT = {"ns": 9.2e9, "other": 2.53e11}  # the years 2261 and 9987
 
 
@@ -30,6 +30,7 @@ class Part(NamedTuple):
     numbers: np.ndarray  # [count], of the series
     rows: Rows
     continues: np.ndarray | None = None  # [count], the id of the given series that each continues
+    quantiles: np.ndarray | None = None  # [count], where each series is a quantile of many
 
 
 def check_reach(schema: Schema, timestamp: float) -> None:
@@ -52,10 +53,18 @@ def to_frame(schema: Schema, part: Part) -> pd.DataFrame:
     names = pd.Series([f"synthetic-{number}" for number in part.numbers], dtype="str")
     cells = {c.name: c.to_cells(values.get(c.name, series)) for c in schema.written}
     id_columns = [column.name for column in schema.written if column.kind == "id"] or [ID]
-    cells |= dict.fromkeys(id_columns, names.take(series).reset_index(drop=True))
+    if part.quantiles is None:
+        cells |= dict.fromkeys(id_columns, names.take(series).reset_index(drop=True))
+    else:
+        cells = {name: x for name, x in cells.items() if name not in id_columns}
+
+    def add(name: str, column: pd.Series) -> None:
+        cells[f"synthetic_{name}" if name in cells else name] = column
+
     if part.continues is not None:
-        name = f"synthetic_{CONTINUES}" if CONTINUES in cells else CONTINUES
-        cells[name] = pd.Series(part.continues[series], dtype="str")
+        add(CONTINUES, pd.Series(part.continues[series], dtype="str"))
+    if part.quantiles is not None:
+        add(QUANTILE, pd.Series(part.quantiles[series]))
     return pd.DataFrame(cells, copy=False)
 
 
@@ -145,6 +154,8 @@ def _for_text(schema: Schema, frame: pd.DataFrame) -> pa.Table:
 
 
 def _as_text(cells: pd.Series, column: Column | None, schema: Schema) -> pa.Array:
+    if column is None and cells.dtype.kind == "f":
+        return pa.array(cells)
     if column is None or column.spelling:  # an id may be the user's own text
         return pa.array(guarded(cells))
     if not column.has_values:

@@ -82,11 +82,11 @@ class Schema:
             c for c in self.columns if c.has_values and c.name not in derived and c.static == static
         ]
 
-    def read(self, data: Any) -> Rows:
+    def read(self, data: Any, *, partial: bool = False) -> Rows:
         """Other rows of the same table, such as a series to continue, or synthetic ones.
 
         `data` is a path, a frame or an array. An array's columns are `measures`, and its rows lack
-        the other columns.
+        the other columns. If it may be `partial`, so may a table's.
         """
         frame = read_source(data, self.options).frame
         plain = [name for name in frame if name != ID]
@@ -98,9 +98,19 @@ class Schema:
                 )
             frame = frame.rename(columns=dict(zip(plain, self.measures, strict=True)))
             return self._rows(frame, [self.by_name[name] for name in self.measures], [])[0]
+        columns = self.written
+        if partial:
+            names, ours = set(map(str.casefold, frame)), {c.name.casefold() for c in columns}
+            keys = {name.casefold() for name in self.panel.keys} if self.panel else set()
+            columns = [c for c in columns if c.name.casefold() in names | keys]
+            if strange := [name for name in plain if name.casefold() not in ours | {"continues"}]:
+                raise InputError(
+                    f"The model has no column {strange[0]!r}. Leave it out, or name it as one of: "
+                    f"{', '.join(c.name for c in self.written[:40])}."
+                )
         if not self.panel:
-            return self._rows(frame, self.columns, [])[0]
-        long, arranged = self._rows(frame, self.panel.columns, self.panel.keys)
+            return self._rows(frame, columns, [])[0]
+        long, arranged = self._rows(frame, columns, self.panel.keys)
         scenarios, ids = scenarios_of(arranged, self.panel.keys)
         return dataclasses.replace(self.panel.to_wide(long, scenarios), ids=ids)
 

@@ -295,9 +295,7 @@ class TimeGrid:
                 raise ValueError(text)
         except ValueError as error:
             wanted = "like 2024-01-31 17:30" if self.dated else "as a number"
-            raise InputError(
-                f"Cannot read {text!r} as a time or a column. Write it {wanted}."
-            ) from error
+            raise InputError(f"Cannot read {text!r} as a time. Write it {wanted}.") from error
         if isinstance(time, float):
             return time - self.origin
         if through and ":" not in text:

@@ -25,6 +25,16 @@ _FORMAT_1_CONSTANTS: dict[str, dict[str, Any]] = {
     "augment": {"width": 128, "noise_size": 16, "rank": 6, "paper_width": 256},
 }
 _FORMAT_1_SHAPES_ABOVE = 0.45
+_FORMAT_1_DYNAMICS = (
+    "persistence",
+    "step_sizes",
+    "step_limits",
+    "repeats",
+    "contrasts",
+    "history",
+    "traits",
+)
+FORMAT_1_STREAMS = "streams of format 1"  # the method whose decoder is in `format_1`
 
 
 def _from_format_1(stored: Description) -> Description:
@@ -44,7 +54,11 @@ def _generator_from_format_1(stored: Description) -> Description:
     if stored["config"]["method"] == "default":
         shapes = stored["profile"]["compressible"] > _FORMAT_1_SHAPES_ABOVE
         stored["config"]["method"] = "shapes" if shapes else "streams"
+    dynamics = {name: stored["profile"].pop(name) for name in _FORMAT_1_DYNAMICS}
+    if stored["config"]["method"] == "streams":
+        stored["config"]["method"], stored["dynamics"] = FORMAT_1_STREAMS, dynamics
     schema = stored.pop("layout")
+    schema["options"]["down"] = True  # it never read a wide table as series
     schema["time_grid"] = schema.pop("rhythm")
     schema["rules"]["limits"] = [{"low": a, "high": b} for a, b in schema["rules"]["limits"]]
     stored["clock"]["time_grid"] = stored["clock"].pop("rhythm")
@@ -54,7 +68,7 @@ def _generator_from_format_1(stored: Description) -> Description:
 def _checkpoint_from_format_1(stored: Description) -> Description:
     for section, constants in _FORMAT_1_CONSTANTS.items():
         stored["identity"] |= {f"config.{section}.{name}": x for name, x in constants.items()}
-    if stored["identity"]["config.method"] == "default":  # its networks are no longer trained
+    if stored["identity"]["config.method"] in ("default", "streams", "augment"):  # since changed
         stored["identity"]["config.method"] = "the default of format 1"
     # The paper's configs have changed this setting, and a run ends as it began.
     return stored | {"kind": "checkpoint", "began_in": 1, "pinned": ["fetsgan.mean_losses"]}

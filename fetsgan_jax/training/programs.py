@@ -8,7 +8,7 @@ from functools import partial
 import jax
 import numpy as np
 
-from fetsgan_jax.methods.base import Method
+from fetsgan_jax.methods.base import Method, Phase
 from fetsgan_jax.runtime import hosts, own_settings
 from fetsgan_jax.runtime.cache import compiled, quick_compilation
 from fetsgan_jax.runtime.devices import first_copy, replicate, replicated_shapes, share
@@ -20,6 +20,7 @@ from fetsgan_jax.training.step import (
     init_state,
     make_program,
     param_shapes,
+    usable_devices,
 )
 
 # A dispatch maps its working memory afresh, which can take half as long as a step of a large
@@ -27,14 +28,20 @@ from fetsgan_jax.training.step import (
 DISPATCH_SECONDS, FEWEST_STEPS, LONGEST_DISPATCH = 1.0, 8, 4.0
 
 
+def _program_of(phase: Phase) -> tuple:
+    return id(phase.stages), phase.batch_size, phase.stopping
+
+
 class Programs:
     def __init__(self, method: Method, corpus: Examples, seed: int) -> None:
-        self.phases, self._devices = method.phases, jax.local_devices()  # this host's
-        self._programs = [make_program(phase, jax.devices()) for phase in self.phases]
+        self.phases, self._devices, everywhere = method.phases, jax.local_devices(), jax.devices()
+        if jax.process_count() == 1:  # among several hosts, each must take part
+            self._devices = everywhere = usable_devices(self.phases, everywhere)
+        self._programs = [make_program(phase, everywhere) for phase in self.phases]
         self.init_key, *self._keys = jax.random.split(jax.random.key(seed), 1 + len(self.phases))
         shapes = param_shapes(method, corpus)
         self.state_shapes = [jax.eval_shape(partial(init_state, p), shapes) for p in self.phases]
-        self._corpus = share(corpus, self._devices)
+        self._corpus, self._shared = corpus, share(corpus, self._devices)
         self._options = quick_compilation() if method.fast_compile else {}
         self._compiled: dict[int, Future[Callable]] = {}
 
@@ -46,12 +53,15 @@ class Programs:
             if jax.process_count() > 1:  # only a plain call joins each host's arrays into one
                 return self._programs[index]
             state = replicated_shapes(self.state_shapes[index], self._devices)
-            lowered = self._programs[index].lower(state, self._corpus, self._keys[index], 1)
+            lowered = self._programs[index].lower(state, self._shared, self._keys[index], 1)
             return compiled(lowered, self._options, self._devices)
 
         pool = ThreadPoolExecutor()
-        wanted = (i for i in range(first, len(self.phases)) if i not in self._compiled)
-        self._compiled |= {i: pool.submit(compile_phase, i) for i in wanted}
+        by_program = {_program_of(self.phases[i]): x for i, x in self._compiled.items()}
+        for index in range(first, len(self.phases)):
+            if (program := _program_of(self.phases[index])) not in by_program:
+                by_program[program] = pool.submit(compile_phase, index)
+            self._compiled[index] = by_program[program]
         pool.shutdown(wait=False)
 
     def wait(self) -> None:
@@ -63,11 +73,13 @@ class Programs:
     ) -> Iterator[tuple[State, dict[str, np.ndarray]]]:
         """To the phase's end. After a step, then after each dispatch: the state and losses."""
         program = self._compiled[index].result()
+        change = self.phases[index].examples
+        corpus = share(change(self._corpus), self._devices) if change else self._shared
         on_devices, count = replicate(state, self._devices), 1
         while not finished(self.phases[index], state):
             before, dispatched = int(state.step), time.monotonic()
             (count,) = hosts.largest(min(count, MAX_STEPS_PER_DISPATCH))
-            on_devices, history = program(on_devices, self._corpus, self._keys[index], count)
+            on_devices, history = program(on_devices, corpus, self._keys[index], count)
             state, history = first_copy((on_devices, history))
             elapsed, count = time.monotonic() - dispatched, int(state.step) - before
             yield state, {name: values[:count] for name, values in history.items()}

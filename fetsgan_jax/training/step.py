@@ -1,5 +1,6 @@
 """The training state, and the compiled program that advances it."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, Protocol
@@ -26,7 +27,7 @@ Terms = dict[str, jax.Array]
 class Examples(Protocol):
     """Training data: a tree of arrays that draws an example for each key, on the device."""
 
-    def draw(self, keys: jax.Array) -> Batch: ...
+    def draw(self, keys: jax.Array) -> Any: ...
 
 
 class Averaged(NamedTuple):
@@ -42,6 +43,7 @@ class State(NamedTuple):
     params: Params
     optimizers: tuple[tuple[optax.OptState, ...], ...]  # by stage, then by update
     watched: Averaged | None = None
+    pace: Any = None
 
 
 def _init(method: Method, corpus: Examples, key: jax.Array) -> Params:
@@ -70,12 +72,14 @@ def calibrated(method: Method, params: Params, corpus: Corpus, key: jax.Array) -
 
 
 def init_state(phase: Phase, params: Params) -> State:
+    """The state at a phase's start."""
     optimizers = tuple(
         tuple(update.optimizer.init(_own(params, update)) for update in stage.updates)
         for stage in phase.stages
     )
     watched = Averaged(params, params, np.float32(np.inf), np.int32(0)) if phase.stopping else None
-    return State(np.int32(0), np.int32(phase.steps), params, optimizers, watched)
+    pace = None if phase.pace is None else np.float32(phase.pace)
+    return State(np.int32(0), np.int32(phase.steps), params, optimizers, watched, pace)
 
 
 def finished(phase: Phase, state: State) -> Any:
@@ -138,6 +142,8 @@ def _apply(
     change, optimizer = update.optimizer.update(gradient, optimizer, before[0])
     if update.schedule is not None:
         change = optax.tree.scale(update.schedule(state.step, state.steps), change)
+    if state.pace is not None:
+        change = optax.tree.scale(state.pace, change)
     after = optax.apply_updates(before[0], change), optimizer
     if update.gate is not None:
         after = optax.tree.where(update.gate(terms), after, before)
@@ -154,7 +160,8 @@ def _observe(phase: Phase, state: State, corpus: Examples, key: jax.Array) -> St
 
     def score(watched: Averaged) -> Averaged:
         draw_keys, keys = split(example_keys(key, jnp.arange(stopping.batch_size)), 2)
-        found = stopping.score(average, corpus.draw(draw_keys), keys)
+        scored = stopping.view(corpus) if stopping.view else corpus
+        found = stopping.score(average, scored.draw(draw_keys), keys)
         kept = optax.tree.where(
             found < watched.best_score + stopping.tolerance, average, watched.best
         )
@@ -177,7 +184,6 @@ def make_step(
     """
 
     def step(state: State, corpus: Examples, key: jax.Array) -> tuple[State, Terms]:
-        corpus = phase.view(corpus) if phase.view else corpus
         if axis is None:
             indices = jnp.arange(phase.batch_size)
         else:
@@ -210,6 +216,12 @@ def make_step(
         return _observe(phase, state, corpus, key), terms
 
     return step
+
+
+def usable_devices(phases: tuple[Phase, ...], devices: list[jax.Device]) -> list[jax.Device]:
+    """As many of the first `devices` as can take equal shares of every batch."""
+    common = math.gcd(*(phase.batch_size for phase in phases))
+    return devices[: max(count for count in range(1, len(devices) + 1) if common % count == 0)]
 
 
 def check_shares(batch_size: int, devices: int) -> None:

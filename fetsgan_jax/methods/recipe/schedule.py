@@ -1,7 +1,6 @@
 """How the recipe trains: its optimiser, and its watch on a likelihood."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -25,9 +24,12 @@ def descent(
     *,
     momentum: float = 0.9,
     decay: float = 0.0,
-    mask: Any = None,
+    clip: float = 0.0,
 ) -> Update:
-    adam = optax.adamw(rate, momentum, 0.99, weight_decay=decay, mask=mask)
+    """AdamW on that schedule. With `clip`, no gradient's norm is above it."""
+    adam = optax.adamw(rate, momentum, 0.99, weight_decay=decay)
+    if clip:
+        adam = optax.chain(optax.clip_by_global_norm(clip), adam)
     return Update(groups, loss, adam, warm_cosine)
 
 

@@ -15,7 +15,7 @@ from fetsgan_jax.methods.base import Mean, Method, Params, Phase, Stage
 from fetsgan_jax.methods.recipe import game
 from fetsgan_jax.methods.recipe.game import overall
 from fetsgan_jax.methods.recipe.schedule import descent, likelihood
-from fetsgan_jax.networks import predictor, whitening
+from fetsgan_jax.networks import predictor
 from fetsgan_jax.networks.convolutional import AffineCorrection
 from fetsgan_jax.networks.layers import MLP
 
@@ -113,7 +113,7 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
             jax.lax.stop_gradient(params["prior"]),
             noise.normal(keys, 1 + latent_size),
         )
-        return whitening.draw_first_row(frozen, code_channels, innovations, overall(batch))
+        return predictor.draw_first_row(frozen, code_channels, innovations, overall(batch))
 
     players = game.Players(
         represent, noisy_code, generate, prior, lambda x: x, measured=1, threshold=0.1, blur=0.01
@@ -149,7 +149,7 @@ def build(config: ConfigDict, codec: ColumnCodec, profile: Profile) -> Method:
 
     def code_nll(params: Params, batch: Batch, keys: jax.Array, *, held_out: bool) -> Mean:
         code = noisy_code(params, represent(params, batch, keys), batch, keys)
-        found = whitening.first_row_nll(params["prior"], code_channels, code, overall(batch))
+        found = predictor.first_row_nll(params["prior"], code_channels, code, overall(batch))
         return Mean.of(found, batch.held_out[:, 0] == held_out)
 
     # Few series are soon learned, and then only learned by heart.

@@ -1,8 +1,4 @@
-"""A learned, invertible filter between a window's values and its innovations.
-
-Each value is replaced by its rank under a distribution that is predicted from the recent past, the
-calendar and the row's earlier channels. Where the prediction is good, the ranks' normal scores are
-close to white noise, whatever the ties, bounds, tails and changing volatility of the data.
+"""Format 1's invertible filter between a window's values and its innovations.
 
 Arguments are [batch, steps, ...]; inside, examples lie along the last axis.
 """
@@ -112,30 +108,6 @@ def init(key: jax.Array, channels: Channels, known: int) -> tuple[Weights, Weigh
         predictor.init(first_key, FIRST_ROW_SIZE, count, known),
         predictor.init(next_key, NEXT_ROW_SIZE, count, len(inputs), past.features.shape[1]),
     )
-
-
-def first_row_nll(
-    weights: Weights, channels: Channels, rows: jax.Array, known: jax.Array
-) -> jax.Array:
-    """Negative log-likelihood for each channel, [batch], of `rows` [batch, channels]."""
-    return -sweep(weights, channels, None, known.T, predictor.log_likelihood, rows.T).mean(0)
-
-
-def draw_first_row(
-    weights: Weights, channels: Channels, innovations: jax.Array, known: jax.Array
-) -> jax.Array:
-    """[batch, channels] from as many standard normal numbers."""
-    return sweep(weights, channels, None, known.T, predictor.from_rank, ndtr(innovations).T).T
-
-
-def next_row_nll(f: Filter, values: jax.Array, mask: jax.Array, known: jax.Array) -> jax.Array:
-    """The same for the last rows of `values`, as many as `known` has, given those before each."""
-    steps, rows = known.shape[1], _examples_last(values)
-    memory = jax.tree.map(lambda x: _all_steps(x[-steps:]), _recall(f.channels, rows, mask.T)[1])
-    past, inputs = memory.inputs(f.channels, _all_steps(_examples_last(known)))
-    targets = _all_steps(rows[-steps:])
-    found = sweep(f.next_row, f.channels, past, inputs, predictor.log_likelihood, targets)
-    return -found.mean(0).reshape(steps, -1).T
 
 
 def whiten(

@@ -1,0 +1,176 @@
+"""All that the filter keeps of the past, and the linear forecast that it gives.
+
+A *deviation* is a value less the mean that the calendar gives. The forecast is linear in recent
+deviations, their running means and their course in earlier cycles, so what follows from many rows
+is as a regression on all of the data says.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from fetsgan_jax.networks.flow.facts import MOST_CODES, Facts, Sizes
+
+MEAN_ROWS = np.array([4, 16, 64, 256, 1024], np.float32)  # of the running means
+ACTIVITY_ROWS = np.array([4, 20, 100], np.float32)
+# Three memories of a cycle: the last short one, a mean of short ones, and a mean of long ones.
+RING_PERIODS, RING_RATES = (0, 0, 1), (1.0, 0.12, 0.3)
+# Among a channel's regressors: the deviation and its changes; the means; the cycles.
+RECENT, SLOW, CYCLIC = slice(0, 4), slice(4, 9), slice(9, 18)
+SHARED_REGRESSORS = np.array([0, 1, 2, 5])  # those that the other channels read too
+
+
+class Memory(NamedTuple):
+    """Each is [channels, examples], or several of those, unless noted."""
+
+    age: jax.Array  # [examples], the rows seen
+    level: jax.Array  # encoded
+    value: jax.Array
+    deviation: jax.Array
+    changes: jax.Array  # of the deviations, newest first
+    means: jax.Array
+    cycles: jax.Array  # [rings, 3, ...]: the course at the last row, the next and the one after
+    errors: jax.Array  # of the linear forecast, newest first
+    activity: jax.Array  # running means of the errors' sizes
+    unchanged: jax.Array  # rows for which the level has stayed
+    shares: jax.Array  # [channels, codes, examples], of each code so far
+
+
+class State(NamedTuple):
+    memory: Memory
+    rings: tuple[jax.Array, ...]  # [ring, channels, examples] each, by row number within a cycle
+
+
+def first_state(sizes: Sizes, levels: np.ndarray) -> State:
+    """Before the first row. `levels` [channels, examples] are those that changes start from."""
+
+    def zeros(*shape: int) -> np.ndarray:
+        return np.zeros((*shape, *levels.shape), np.float32)
+
+    memory = Memory(
+        age=zeros()[0],
+        level=levels.astype(np.float32),
+        value=zeros(),
+        deviation=zeros(),
+        changes=zeros(3),
+        means=zeros(len(MEAN_ROWS)),
+        cycles=zeros(len(RING_RATES), 3),
+        errors=zeros(2),
+        activity=zeros(len(ACTIVITY_ROWS)),
+        unchanged=zeros(),
+        shares=zeros(sizes.code_features).swapaxes(0, 1),
+    )
+    return State(memory, tuple(zeros(sizes.ring) for _ in RING_RATES))
+
+
+def restarted(state: State, first: jax.Array, levels: jax.Array) -> State:
+    """With a first state where `first` [examples]. A young series reads nothing from the rings."""
+    memory = jax.tree.map(lambda x: jnp.where(first, 0, x), state.memory)
+    return state._replace(memory=memory._replace(level=jnp.where(first, levels, memory.level)))
+
+
+def resting_value(facts: Facts, memory: Memory) -> jax.Array:
+    """The next value if the level stays as it is."""
+    return jnp.where(facts.channels.differenced[:, None], 0, memory.value)
+
+
+def regressors(memory: Memory) -> jax.Array:
+    """[OWN_REGRESSORS, channels, examples]."""
+    slow, cyclic = memory.deviation - memory.means, jax.lax.collapse(memory.cycles, 0, 2)
+    return jnp.concatenate([memory.deviation[None], memory.changes, slow, cyclic])
+
+
+def forecast(facts: Facts, memory: Memory) -> jax.Array:
+    """The next deviation, [channels, examples]."""
+    found = regressors(memory)
+    own = (facts.own.T[..., None] * found).sum(0)
+    if not facts.cross.size:
+        return own
+    return own + facts.cross @ jax.lax.collapse(found[SHARED_REGRESSORS], 0, 2)
+
+
+def squash(x: jax.Array) -> jax.Array:
+    return x * jax.lax.rsqrt(1 + jnp.abs(x) / 2)
+
+
+def magnitude(x: jax.Array) -> jax.Array:
+    return jnp.sqrt(jnp.abs(x)) - 0.8
+
+
+def one_hot(cells: jax.Array, codes: jax.Array, value: jax.Array, count: int) -> jax.Array:
+    """[..., count, examples]: which code `value` [..., examples] is. All 0 for a number."""
+    is_code = np.arange(count) < codes[..., None]
+    return is_code[..., None] & (cells[..., :count, 2, None] == value[..., None, :])
+
+
+def features(facts: Facts, memory: Memory, mean: jax.Array) -> jax.Array:
+    """What the network reads of the past, [channels, features, examples]."""
+    channels, spread = facts.channels, facts.channels.spread[:, None]
+    found = [
+        memory.level,
+        squash(memory.deviation),
+        *squash(memory.changes[:2] / spread),
+        squash(memory.errors[0]),
+        *magnitude(memory.errors),
+        jnp.minimum(memory.unchanged, 1),
+        jnp.log1p(memory.unchanged) / 2,
+        *jnp.log(memory.activity + 0.05),
+        squash((memory.deviation - memory.means[1]) / spread) / 2,
+        memory.means[3],
+        mean,
+        jnp.broadcast_to(2 / (1 + memory.age), mean.shape),
+    ]
+    last = one_hot(channels.cells, channels.codes, memory.value, memory.shares.shape[1])
+    every = jnp.concatenate([jnp.stack(found, 1), last, memory.shares], 1)
+    return jnp.clip(every, *facts.feature_range[..., None])
+
+
+def after(
+    facts: Facts, state: State, number: jax.Array, value: jax.Array, mean: jax.Array
+) -> State:
+    """The state after a row.
+
+    Args:
+        number: counts the rows of all examples alike, and only sets places in the rings.
+        value: [channels, examples].
+        mean: the calendar's, [channels, examples].
+    """
+    channels, memory = facts.channels, state.memory
+    deviation, seen = value - mean, memory.age > 0
+    error = seen * (deviation - forecast(facts, memory)) / channels.spread[:, None]
+
+    def running(old: jax.Array, new: jax.Array, rows: np.ndarray) -> jax.Array:
+        """It starts as a plain mean, so that a young memory is not mostly its blank state."""
+        return old + (new - old) / jnp.minimum(rows[:, None, None], memory.age + 1)
+
+    means = running(memory.means, deviation, MEAN_ROWS)
+    rings, cycles = [], []
+    for ring, course, index, rate in zip(
+        state.rings, memory.cycles, RING_PERIODS, RING_RATES, strict=True
+    ):
+        period = jnp.maximum(facts.periods[index], 1)
+        updated = course[1] + rate * (deviation - means[2] - course[1])
+        rings.append(jax.lax.dynamic_update_index_in_dim(ring, updated, number % period, 0))
+        ahead = jax.lax.dynamic_index_in_dim(rings[-1], (number + 2) % period, keepdims=False)
+        ahead = jnp.where((period > 1) & (memory.age + 2 >= period), ahead, 0)
+        cycles.append(jnp.stack([course[1], course[2], ahead]))
+    code = one_hot(channels.cells, channels.codes, value, memory.shares.shape[1])
+    moved = memory.level + channels.step[:, None] * value
+    memory = Memory(
+        age=memory.age + 1,
+        level=jnp.where(channels.differenced[:, None], moved, value),
+        value=value,
+        deviation=deviation,
+        changes=jnp.stack([seen * (deviation - memory.deviation), *memory.changes[:-1]]),
+        means=means,
+        cycles=jnp.stack(cycles),
+        errors=jnp.stack([error, memory.errors[0]]),
+        activity=running(memory.activity, jnp.where(seen, jnp.abs(error), 0.7), ACTIVITY_ROWS),
+        unchanged=jnp.where(
+            seen & (value == resting_value(facts, memory)), memory.unchanged + 1, 0
+        ),
+        shares=memory.shares + (code - memory.shares) / jnp.minimum(MOST_CODES, memory.age + 1),
+    )
+    return State(memory, tuple(rings))
