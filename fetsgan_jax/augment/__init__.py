@@ -47,7 +47,13 @@ def apply(model: "Augmenter | str | Path", data: Any, **options: Any) -> Any:
 
 
 def vary(
-    data: Any, labels: Any = None, copies: int = 10, seed: int = 0, **options: Any
+    data: Any,
+    labels: Any = None,
+    copies: int = 10,
+    seed: int = 0,
+    *,
+    keep_timing: bool = False,
+    **options: Any,
 ) -> tuple[Any, Any]:
     """Extra training series, [copies * series, steps], and their labels. They are not anonymous."""
     from fetsgan_jax.augment.variants import variants
@@ -55,5 +61,6 @@ def vary(
     from fetsgan_jax.io.options import Options
 
     label = options.pop("label", labels)
-    found = variants(read_instances(data, Options.of(options), label), copies, seed)
+    real = read_instances(data, Options.of(options), label)
+    found = variants(real, copies, seed, keep_timing=keep_timing)
     return found.values, found.about[found.label].to_numpy()

@@ -53,7 +53,9 @@ def usual_shift(values: np.ndarray, classes: np.ndarray, rng: np.random.Generato
     return float(np.median(np.sqrt(np.square(candidates[best]).mean(1))))
 
 
-def variants(data: Instances, copies: int, seed: int = 0) -> Instances:
+def variants(
+    data: Instances, copies: int, seed: int = 0, *, keep_timing: bool = False
+) -> Instances:
     """`copies` variants of every series. Row i varies series i modulo their number."""
     check_seed(seed)
     require_type("copies", copies, numbers.Integral, "a whole number")
@@ -63,8 +65,8 @@ def variants(data: Instances, copies: int, seed: int = 0) -> Instances:
         raise InputError(f"Cannot make {copies:,} variants of each series. Ask for 1 to {most:,}.")
     if np.bincount(classes).max() < 2:
         raise InputError("Variants need a class of two series or more. Check --label.")
-    shift, everyone = usual_shift(values, classes, rng), np.arange(len(values))
-    precision, found = Precision.fit(values.ravel()), []
+    shift = 0.0 if keep_timing else usual_shift(values, classes, rng)
+    precision, everyone, found = Precision.fit(values.ravel()), np.arange(len(values)), []
     for _ in range(copies):
         a, b = (values[_others(classes, everyone, rng)] for _ in range(2))
         moved = _shifted(values + BORROWED * (a - b), shift * _shifts(*values.shape, rng))

@@ -142,6 +142,7 @@ def parser() -> argparse.ArgumentParser:
     add("--out", type=Path, required=True, metavar="FILE", help=".csv, .tsv, .parquet or .npy")
     add("--label", metavar="COL", help="the column of classes")
     add("--copies", type=int, default=10, metavar="N", help="variants of each series")
+    add("--keep-timing", action="store_true", help="shift nothing, as for hours of the day")
     add("--seed", type=int, default=0, metavar="S")
     add("--force", action="store_true", help="replace a file that is there")
     return main

@@ -99,7 +99,8 @@ def augment_vary(given: Namespace) -> None:
     from fetsgan_jax.data.instances import read_instances
 
     data = read_instances(given.data, Options.of(_stated(given)), given.label)
-    found, bare = variants(data, given.copies, given.seed), out.suffix.lower() == ".npy"
+    found = variants(data, given.copies, given.seed, keep_timing=given.keep_timing)
+    bare = out.suffix.lower() == ".npy"
     writing.write_whole(out, found.values if bare else as_rows(found, given.copies))
     wrote = f"Wrote {len(found.values):,} series to {out}."
     print(*data.notes, f"{wrote} Each is near a real one, so guard them as those.", sep="\n")

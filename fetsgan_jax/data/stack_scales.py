@@ -4,9 +4,11 @@ import dataclasses
 
 import numpy as np
 
+from fetsgan_jax.data.crowd import extremes
 from fetsgan_jax.schema.precision import Precision
+from fetsgan_jax.schema.privacy import CROWD, Crowd
 
-MAX_KINDS, USUAL_MEMBERS, FEWEST_MEMBERS = 256, 6, 3
+MAX_KINDS, USUAL_MEMBERS = 256, 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,6 +18,9 @@ class OwnRange:
     @classmethod
     def fit(cls, values: np.ndarray, classes: np.ndarray) -> tuple["OwnRange", np.ndarray]:
         return cls(), classes
+
+    def limited(self, values: np.ndarray) -> np.ndarray:
+        return values
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         spans = np.ptp(values, axis=1, keepdims=True)
@@ -27,7 +32,10 @@ class OwnRange:
 
 @dataclasses.dataclass(frozen=True)
 class Kinds:
-    """Departures from the mean series, and the kinds of like series that each class falls into."""
+    """Departures from the mean series, and the kinds of like series that each class falls into.
+
+    A kind has `CROWD` series or more if its class does, and no one series sets the span.
+    """
 
     usual: list[float]  # which may dwarf what tells classes apart
     unit: float
@@ -41,6 +49,10 @@ class Kinds:
 
     @classmethod
     def fit(cls, values: np.ndarray, classes: np.ndarray) -> tuple["Kinds", np.ndarray]:
+        crowd = Crowd.of(np.arange(len(values) + 1) * values.shape[1])
+        span = list(extremes(values.ravel(), crowd.owners))
+        decimals = Precision.fit(values.ravel(), crowd).decimals
+        values = values.clip(*span)  # or a far value would show through every mean
         usual, unit = values.mean(0), float(values.var(0).mean() ** 0.5) or 1.0
         encoded, within = (values - usual) / unit, np.zeros(len(classes), int)
         most = max(MAX_KINDS // (classes.max() + 1), 1)
@@ -51,19 +63,23 @@ class Kinds:
         return cls(
             usual.tolist(),
             unit,
-            [float(values.min()), float(values.max())],
-            Precision.fit(values.ravel()).decimals,
+            span,
+            decimals,
             classes[firsts].tolist(),
             np.bincount(kinds).tolist(),
             [x.mean(0).round(4).tolist() for x in members],
             [float(x.var(0).mean() ** 0.5 + 1e-3) for x in members],
         ), kinds
 
+    def limited(self, values: np.ndarray) -> np.ndarray:
+        """The training series as the networks are to see them."""
+        return values.clip(*self.span)
+
     def encode(self, values: np.ndarray) -> np.ndarray:
         return (values - self.usual) / self.unit
 
     def decode(self, stacks: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        """Channel 0 is the input itself. The others keep the training data's range and decimals."""
+        """Channel 0 is the input itself. The others keep to the span and the decimals."""
         partners = np.array(self.usual)[:, None] + self.unit * stacks[..., 1:].astype(np.float64)
         partners = Precision(self.decimals).round(partners.clip(*self.span))
         return np.concatenate([inputs[..., None], partners], -1)
@@ -79,5 +95,5 @@ def _clusters(series: np.ndarray, most: int) -> np.ndarray:
     found = KMeans(count, random_state=0).fit_predict(series)
     sizes = np.bincount(found)
     ranks, ordered = np.argsort(np.argsort(sizes, kind="stable")), np.sort(sizes)
-    last_odd = max((sizes < FEWEST_MEMBERS).sum() - 1, (ordered.cumsum() < FEWEST_MEMBERS).sum())
+    last_odd = max((sizes < CROWD).sum() - 1, (ordered.cumsum() < CROWD).sum())
     return np.maximum(ranks[found], last_odd)

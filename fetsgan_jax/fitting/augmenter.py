@@ -16,6 +16,7 @@ from fetsgan_jax.evaluation.channels import ChannelEvaluation, assess_channels
 from fetsgan_jax.fitting.task import Prepared
 from fetsgan_jax.io.options import Options
 from fetsgan_jax.methods import find_method
+from fetsgan_jax.schema.privacy import CROWD
 from fetsgan_jax.training.loop import Trained
 
 FEWEST_HELD, MOST_HELD = 16, 2000
@@ -26,27 +27,39 @@ def held_out(classes: np.ndarray, share: float) -> np.ndarray:
     """From the classes that can spare two series; none where that would be too few to judge by."""
     folds = max(round(1 / share), len(classes) // MOST_HELD) if share else len(classes)
     held = folds_of(classes, folds) == 0
-    held &= np.bincount(classes, held)[classes] >= 2
+    spared = np.bincount(classes, held)
+    held &= ((spared >= 2) & (np.bincount(classes) - spared >= CROWD))[classes]
     return held & (held.sum() >= FEWEST_HELD)
 
 
 class AugmenterTask:
     """Labelled series, to which a model is to add channels. See `fitting.task.Task`.
 
-    Training never sees the share `holdout` of them. `reading` has the options to read more with.
+    Training never sees the share `holdout` of them, nor classes so small that the model would
+    hold their series. `reading` has the options to read more with.
     """
 
     def __init__(
         self, data: Instances, holdout: float = 0.0, reading: dict[str, Any] | None = None
     ) -> None:
-        self.data, self.held = data, held_out(data.classes, holdout)
-        self.seen, self.reading = data.take(~self.held), (reading or {}) | {"label": data.label}
-        sizes = np.bincount(data.classes)
-        if sizes.max() < 2 or len(sizes) > MAX_CLASSES:
+        sizes, crowded = np.bincount(data.classes), len(data.values) >= CROWD
+        kept, needed = sizes >= (CROWD if crowded else 1), CROWD if crowded else 2
+        if sizes.max() < needed or kept.sum() > MAX_CLASSES:
             raise InputError(
                 f"{len(data.values):,} series fall into {len(sizes):,} classes. Augmentation needs "
-                f"classes of two series or more, and at most {MAX_CLASSES:,}. Check --label."
+                f"classes of {needed} series or more, and at most {MAX_CLASSES:,}. Check --label."
             )
+        self.notes = list(data.notes)
+        if not crowded:
+            self.notes.append(f"With fewer than {CROWD} series, the model holds them recognisably.")
+        elif not kept.all():
+            self.notes.append(
+                f"Left out {np.sum(~kept):,} classes of fewer than {CROWD} series, which the model "
+                "would hold recognisably. Their series get channels of the likeliest other class."
+            )
+            data = data.take(kept[data.classes])
+        self.data, self.held = data, held_out(data.classes, holdout)
+        self.seen, self.reading = data.take(~self.held), (reading or {}) | {"label": data.label}
 
     @classmethod
     def read(
@@ -66,7 +79,7 @@ class AugmenterTask:
         ]
         if alone := int(np.sum(sizes == 1)):
             lines.append(f"{alone:,} classes have one series, which is then its own partner.")
-        return "\n".join(lines + data.notes)
+        return "\n".join(lines + self.notes)
 
     def fingerprint(self) -> str:
         return self.seen.fingerprint()
@@ -80,7 +93,7 @@ class AugmenterTask:
             params = jax.device_get(trained.params)
             return dataclasses.replace(model, params=params, training=trained.facts)
 
-        return Prepared(config, model.method, model.stacks(values, groups), finish)
+        return Prepared(config, model.method, model.stacks(scale.limited(values), groups), finish)
 
     def check(self, model: Augmenter, config: ConfigDict) -> str:
         if not self.held.any():

@@ -112,7 +112,7 @@ class Study:
         each = count // len(classes)
         fresh = [model.sample(each, steps, given={"label": c}, seed=c)["c0"] for c in classes]
         near = model.sample(count, like=frame, seed=seed)["c0"]
-        varied = variants(train, -(-count // len(train.values)), seed).values[:count]
+        vary = partial(variants, train, -(-count // len(train.values)), seed)
         in_turn = np.resize(train.classes, count)
         return {
             "(e) Extra series from `sample`": (
@@ -120,7 +120,8 @@ class Study:
                 classes.repeat(each),
             ),
             "(e) Extra series from `sample --like`": (np.reshape(near, (-1, steps)), in_turn),
-            "(e) Extra series from `augment vary`": (varied, in_turn),
+            "(e) Extra series from `augment vary`": (vary().values[:count], in_turn),
+            "(e) The same with `--keep-timing`": (vary(keep_timing=True).values[:count], in_turn),
         }
 
     def accuracies(self, name: str, seed: int) -> pd.DataFrame:

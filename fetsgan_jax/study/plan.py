@@ -29,7 +29,6 @@ DATA_SETS: dict[str, dict[str, Any]] = {
         "columns": "temp,rain_1h,clouds_all,traffic_volume",
     },
 }
-TIMEGAN_PHASES = 3
 LONG_SETS = ("energy", "metro")  # where 1,000 epochs are over 150,000 steps
 
 
@@ -64,6 +63,16 @@ BUDGETS = {
         settings={},
         long_set_steps=12_000,
     ),
+    "cpu": Budget(
+        "Reduced from the paper's protocol: 6,000 steps in place of 1,000 epochs, TimeGAN's full "
+        "30,000, and batches of 64. One model a method, two sets of 2,048 samples from it, and "
+        "judges of 1,000 steps.",
+        models=1,
+        draws=2,
+        windows=2048,
+        judge_steps=1000,
+        settings={"train.batch_size": 64, "train.steps": 6000},
+    ),
     "seconds": Budget(
         "A few steps of tiny networks, to try the command. The figures mean nothing.",
         models=1,
@@ -78,6 +87,7 @@ BUDGETS = {
             "fetsgan.layers": 1,
             "timegan.width": 4,
             "timegan.layers": 1,
+            "timegan.iterations": 6,
         },
         default_steps=6,
     ),
@@ -93,7 +103,7 @@ def config_for(budget: Budget, folder: Path, data_set: str, method: str, seed: i
         config = paper_config()
         config.update_from_flattened_dict(budget.settings)
         if method == "timegan":
-            config.train.steps *= TIMEGAN_PHASES
+            config.train.steps = 0  # its own schedule
         elif data_set in LONG_SETS and budget.long_set_steps:
             config.train.steps = budget.long_set_steps
     config.update(method=method, seed=seed)

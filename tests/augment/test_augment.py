@@ -10,12 +10,15 @@ import pytest
 
 import fetsgan_jax
 from fetsgan_jax.cli import main
+from fetsgan_jax.config import augment_config
 from fetsgan_jax.data.instances import read_instances
 from fetsgan_jax.errors import InputError
+from fetsgan_jax.fitting.augmenter import AugmenterTask
 from fetsgan_jax.io import traces
 from fetsgan_jax.io.options import Options
 from fetsgan_jax.main import main as experiment
 from fetsgan_jax.study import augmentation
+from fetsgan_jax.training.loop import Trained
 
 
 def bumps(count=60, seed=0):
@@ -76,11 +79,76 @@ def test_the_commands_give_varied_channels_of_the_class_in_the_inputs_units(tmp_
     assert main(["sample", "m", "--out=s.csv"]) == 1
 
 
-def test_a_class_of_one_and_a_flat_series_train(capsys):
-    values, classes = bumps(20)
+def test_a_class_of_one_and_a_flat_series_train_where_there_is_no_crowd(capsys):
+    values, classes = bumps(3)
     model = fetsgan_jax.augment.fit(np.r_[values, np.zeros((1, 24))], [*classes, 2], steps=150)
-    assert "1 classes have one series" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert "2 classes have one series" in said
+    assert "holds them recognisably" in said
     assert np.abs(model.apply(np.zeros((1, 24)))).max() < 50
+
+
+def prepared(values, classes, holdout=0.0):
+    task = AugmenterTask.read(values, classes, {}, holdout)
+    found = task.prepare(augment_config())
+    return task, found.finish(Trained({}, {})).scale, found.examples
+
+
+@pytest.mark.parametrize("count", [14, 60, 300])
+def test_an_augmenter_holds_nothing_of_one_odd_series(count):
+    values, classes = bumps(count)
+    values[0, 3], values[1, 5] = 7e6 + 0.1234, -7e6
+    _, scale, examples = prepared(values, classes)
+    assert -2000 < scale.span[0] <= 0
+    assert 1500 < scale.span[1] < 4000
+    assert not np.isin(scale.span[1], values)
+    assert scale.decimals == 1
+    assert min(scale.counts) >= 5
+    assert max(np.abs(scale.usual).max(), scale.unit) < 2000
+    assert np.abs(examples.values).max() < 20
+
+
+def test_small_classes_leave_no_trace_in_an_augmenter():
+    values, classes = bumps(40)
+    task, scale, _ = prepared(np.r_[values, 3 * values[:5]], [*classes, 2, 3, 3, 3, 3])
+    assert "Left out 2 classes" in task.overview()
+    assert scale == prepared(values, classes)[1]
+    assert min(prepared(np.r_[values, values[:6]], [*classes, *[2] * 6], 0.5)[1].counts) >= 5
+    with pytest.raises(InputError, match="classes of 5 series or more"):
+        prepared(values, np.arange(40) // 4)
+
+
+def test_variants_keep_their_class_and_shift_as_far_as_its_series_do():
+    values, classes = bumps(20)
+    found, labels = fetsgan_jax.augment.vary(values, classes, copies=30)
+    np.testing.assert_array_equal(labels, np.tile(classes, 30))
+    np.testing.assert_array_equal(found.argmax(1) > 12, labels)
+    np.testing.assert_array_equal(found, found.round(1).clip(0, values.max()))
+    assert 0.4 < (found.argmax(1) - np.tile(values.argmax(1), 30)).std() < 2
+    fixed, _ = fetsgan_jax.augment.vary(values, classes, copies=30, keep_timing=True)
+    assert (
+        0
+        < np.abs(fixed - np.tile(values, (30, 1))).mean()
+        < np.abs(found - np.tile(values, (30, 1))).mean()
+    )
+    in_step = values[classes] * np.linspace(1, 1.2, 20)[:, None]
+    found, _ = fetsgan_jax.augment.vary(in_step, classes, copies=30)
+    assert np.mean(found.argmax(1) == np.tile(in_step.argmax(1), 30)) > 0.95
+
+
+def test_the_command_writes_variants_under_their_series_ids(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    long_table(*bumps(12)).to_csv("train.csv", index=False)
+    command = ["augment", "vary", "train.csv", "--id=meter"]
+    for name in ("a.npy", "a.csv"):
+        assert main([*command, "--copies=3", f"--out={name}"]) == 0
+    assert "near a real one" in capsys.readouterr().out
+    table = pd.read_csv("a.csv")
+    assert list(table) == ["meter", "season", "variant", "t", "load"]
+    assert table.groupby(["meter", "variant"]).size().tolist() == [24] * 36
+    np.testing.assert_array_equal(table.load, np.load("a.npy").ravel())
+    assert main([*command, "--out=a.csv"]) == 1
+    assert main([*command, "--copies=0", "--out=b.csv"]) == 1
 
 
 @pytest.mark.parametrize("form", ["long", "wide", "bare", "ts"])
