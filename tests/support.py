@@ -52,7 +52,7 @@ def fit_table(table, config, workdir):
 def untrained(table, config):
     synthesizer, corpus = prepare(GeneratorTask(table).dataset, config)
     params = init_params(synthesizer.method, corpus, jax.random.key(0))
-    return synthesizer.with_params(params), jax.device_put(corpus)
+    return synthesizer.with_params(synthesizer.params | params), jax.device_put(corpus)
 
 
 def untrained_augmenter(method, channels=3, steps=16):

@@ -72,7 +72,6 @@ def test_every_setting_is_documented():
         ([STOCKS, "--config.train.stpes=3"], 'Did you mean "steps"'),
         ([STOCKS, "--config.train.steps=many"], "many"),
         ([STOCKS, "--config.train.batch_size=0"], "more than zero"),
-        ([STOCKS, "--config.train.batch_size=6"], "multiple of 4"),
         ([STOCKS, "--config.method=gan"], "fetsgan_no_fat"),
         ([STOCKS, "--config.data.path=absent.csv"], "absent.csv: There is no data file"),
         ([STOCKS, "--config.data.path=absent.ts"], "absent.ts: There is no data file"),

@@ -15,18 +15,22 @@ from fetsgan_jax.schema.rows import Rows
 from fetsgan_jax.schema.rules.evidence import probe
 from fetsgan_jax.schema.schema import Schema
 
-BITS = 4
-BASE = 2**BITS
+# The bits in a digit: for the default, which chooses among a digit's values, and for the paper's
+# methods, which take a digit as a number.
+CHOICE_BITS, NUMBER_BITS = 4, 2
+BASE = 2**CHOICE_BITS
 
 
-def grow_paths(codes: np.ndarray, labels: int, others: np.ndarray) -> list[list[int]]:
-    """Each label's digits. `others` is [rows, columns]."""
+def grow_paths(
+    codes: np.ndarray, labels: int, others: np.ndarray, width: int = CHOICE_BITS
+) -> list[list[int]]:
+    """Each label's digits, of `width` bits each. `others` is [rows, columns]."""
     known = ~np.isnan(codes)
     ranks = pd.DataFrame(others[known]).rank(pct=True)
     groups = ((ranks - ranks.mean()) / ranks.std()).fillna(0).groupby(codes[known].astype(int))
     means = groups.mean().reindex(range(labels), fill_value=0).to_numpy()
     sizes = groups.size().reindex(range(labels), fill_value=0).to_numpy() + 1
-    depth = BITS * math.ceil(math.log(1.5 * labels, BASE))
+    depth = width * (1 if labels <= 2**width else math.ceil(math.log(1.5 * labels, 2**width)))
     bits = np.zeros((labels, depth), int)
 
     def split(members: np.ndarray, level: int) -> None:
@@ -46,7 +50,7 @@ def grow_paths(codes: np.ndarray, labels: int, others: np.ndarray) -> list[list[
             split(side, level + 1)
 
     split(np.arange(labels), 0)
-    digits = bits.reshape(labels, -1, BITS) @ 2 ** np.arange(BITS)[::-1]
+    digits = bits.reshape(labels, -1, width) @ 2 ** np.arange(width)[::-1]
     for level in range(digits.shape[1]):  # siblings are numbered from 0, the commonest first
         parents = np.unique(digits[:, :level], axis=0, return_inverse=True)[1].ravel()
         rows = pd.Series(sizes).groupby([parents, digits[:, level]]).transform("sum")
@@ -68,8 +72,9 @@ def to_codes(paths: list[list[int]], digits: np.ndarray) -> np.ndarray:
     return order[np.searchsorted(known[order], found)].astype(np.float64)
 
 
-def with_digits(schema: Schema, rows: Rows) -> Schema:
-    """The schema in which each changing category of over `BASE` labels has a path of digits."""
+def with_digits(schema: Schema, rows: Rows, width: int = CHOICE_BITS) -> Schema:
+    """The schema in which each changing category of many labels has a path of digits."""
+    fewest = BASE if width == CHOICE_BITS else 2  # as a number, a label needs its place in a tree
     columns = schema.columns
     values = {name: x for name, x in rows.values.items() if name not in schema.time}
     probes = {c.name: probe(values[c.name], 20_000) for c in columns if c.name in values}
@@ -85,10 +90,12 @@ def with_digits(schema: Schema, rows: Rows) -> Schema:
     def paths(column: Column) -> list[list[int]]:
         codes = probes[column.name]
         others = [x for name, x in seen.items() if name != column.name][:50]
-        return grow_paths(codes, len(column.labels), np.hstack([0 * codes[:, None], *others]))
+        return grow_paths(
+            codes, len(column.labels), np.hstack([0 * codes[:, None], *others]), width
+        )
 
     with_paths = [
-        dataclasses.replace(c, paths=paths(c)) if len(c.labels) > BASE and not c.static else c
+        dataclasses.replace(c, paths=paths(c)) if len(c.labels) > fewest and not c.static else c
         for c in columns
     ]
     return dataclasses.replace(schema, columns=with_paths)

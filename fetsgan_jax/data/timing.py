@@ -58,9 +58,12 @@ class Timing:
         return np.array(found).reshape(-1, len(series.values)).T
 
     def gaps(self, encoded: np.ndarray) -> np.ndarray:
-        """Ticks, from the gap's channel. They are whole unless the week has an uneven pace."""
+        """Ticks, from the gap's channel. They are whole unless the week has an uneven pace.
+
+        Rows share a time only where real ones often do.
+        """
         assert self.gap is not None
-        gaps = self.gap.decode(encoded).clip(0)
+        gaps = self.gap.decode(encoded.clip(*self.gap.range)).clip(self.gap.knots[1:3] != [0, 0])
         if self.clock.time_grid.week and not set(self.clock.time_grid.week) <= {0, 1}:
             return gaps
         return np.rint(gaps)

@@ -13,7 +13,7 @@ from scipy.special import ndtr, ndtri
 
 from fetsgan_jax.data.crowd import order_statistics
 from fetsgan_jax.data.quantiles import interpolate_through_ties
-from fetsgan_jax.data.trend import goes_one_way, has_trend
+from fetsgan_jax.data.trend import goes_one_way, has_trend, is_random_walk
 from fetsgan_jax.schema.privacy import CROWD
 
 MAX_ATOMS = 511
@@ -65,7 +65,15 @@ class Warp:
         """
         one_way = not boxed and goes_one_way(values, follows)
         trending = one_way or (not boxed and has_trend(values, follows))
-        log = values.min() > 0 and not one_way and _steps_grow_with_level(values, follows, trending)
+        # A positive random walk would cross zero on its own scale.
+        log = (
+            values.min() > 0
+            and not one_way
+            and (
+                (trending and is_random_walk(values, follows))
+                or _steps_grow_with_level(values, follows, trending)
+            )
+        )
         values = np.log(values) if log else values
         levels, index, counts = np.unique(values, return_inverse=True, return_counts=True)
         upper = np.cumsum(counts) / len(values)
@@ -184,6 +192,5 @@ def _steps_grow_with_level(values: np.ndarray, follows: np.ndarray, trending: bo
     grows = moves[high].mean() > np.sqrt(level_ratio) * moves[~high].mean()
     relative = np.abs(np.diff(np.log(values)))[follows]
     alike = relative[~high].mean() < 2 * relative[high].mean()
-    # A positive random walk would cross zero on its own scale, so one sign is enough for it.
-    # Elsewhere values may fade towards zero, and logarithms would blow up what is negligible.
+    # Without a trend, values may fade towards zero, and logarithms would blow up what is negligible.
     return bool(grows or alike if trending else grows and alike)

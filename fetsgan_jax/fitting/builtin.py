@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
 
+from fetsgan_jax.data.digits import CHOICE_BITS, NUMBER_BITS
 from fetsgan_jax.data.instances import Instances, read_instances
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.fitting.augmenter import FEWEST_HELD, AugmenterTask
@@ -71,8 +72,8 @@ def load_instances(config: ConfigDict) -> Instances:
 
 def load_task(config: ConfigDict) -> Task:
     """The data of an experiment, for the kind of method that it names."""
-    if not find_method(config.method).adds_channels:
-        return GeneratorTask(load_table(config))
+    if not (entry := find_method(config.method)).adds_channels:
+        return GeneratorTask(load_table(config), CHOICE_BITS if entry.keeps_rules else NUMBER_BITS)
     task = AugmenterTask(load_instances(config), config.data.holdout)
     if not task.held.any():
         raise InputError(

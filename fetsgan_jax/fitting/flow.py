@@ -1,6 +1,5 @@
 """From series to the default's filter with its linear part fitted, and its network's examples."""
 
-from fetsgan_jax.networks.flow.predictor import Outlook
 import dataclasses
 import os
 
@@ -18,6 +17,7 @@ from fetsgan_jax.fitting import channel_facts, linear, together
 from fetsgan_jax.methods.recipe.streams import RowExamples
 from fetsgan_jax.networks.flow import inputs
 from fetsgan_jax.networks.flow.facts import Facts, Sizes, bucket
+from fetsgan_jax.networks.flow.predictor import Outlook
 from fetsgan_jax.sampling import history
 from fetsgan_jax.sampling.history import Encoded
 from fetsgan_jax.sampling.row_synthesizer import Layout, RowSynthesizer
@@ -34,9 +34,10 @@ LONGEST_RUN = 32_768  # rows
 MOST_STATIC = 96  # features
 LONG_RUNS = 200  # rows; with longer runs there are too few starts, and more are made up
 YOUNG_ROWS, YOUNG_SHARE, FIRST_SHARE = 24, K("YS", 0.5), K("FS", 0.15)
+HELD_BLOCKS = 37  # of time; every eighth is held out, the last among them, and in other seasons
 LANDMARKS = 160
 YEARS_FOR_INPUT = 1.9  # with fewer, the network would learn each date by heart
-WEIGHT_PRIOR, MOVE_PRICE = K("WP", 1.0), K("MP", 0.05)
+WEIGHT_PRIOR, MOVE_PRICE = K("WP", 100.0), K("MP", 0.05)
 
 
 def prepare(
@@ -246,7 +247,7 @@ def _examples(
     low, high = ranges[:, 0].min(0), ranges[:, 1].max(0)
     rows = np.concatenate([rows for rows, _ in parts])
     many = encoded.owners[-1] >= 32
-    held = (encoded.owners[rows] if many else rows * 24 // count) % 8 == 7
+    held = (encoded.owners[rows] if many else rows * HELD_BLOCKS // count) % 8 == 4
     order = np.argsort(held, kind="stable")
     capacity = bucket(len(rows), (2**13, 2**15, 2**16, 2**17))
 
@@ -257,7 +258,7 @@ def _examples(
 
     outlook = jax.tree.map(table, *(seen for _, seen in parts))
     if owners is not None:
-        outlook.features.clip(low, high, outlook.features, casting="unsafe")
+        outlook.features.clip(low, high, out=outlook.features, casting="unsafe")
     learned = max(int(np.sum(~held)), 1)
     examples = RowExamples(
         outlook,

@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 from fetsgan_jax.data.clock import Clock
 from fetsgan_jax.data.dataset import Dataset, Variable
-from fetsgan_jax.data.digits import with_digits
+from fetsgan_jax.data.digits import CHOICE_BITS, with_digits
 from fetsgan_jax.data.population import Population
 from fetsgan_jax.data.profile import SHAPES_ABOVE, Profile, compressibility
 from fetsgan_jax.data.variables import slots, to_dataset
@@ -106,13 +106,15 @@ def _may_be_shapes(series: Dataset, clock: Clock) -> bool:
 class GeneratorTask:
     """A table, of which a model is to write more. See `fitting.task.Task`."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, digit_bits: int = CHOICE_BITS) -> None:
         if not table.schema.modelled(static=False):
             raise InputError(
                 "No column is left to learn: each is constant, withheld or follows from the time. "
                 "`fetsgan inspect` shows how the table was read."
             )
-        self.table = dataclasses.replace(table, schema=with_digits(table.schema, table.rows))
+        self.table = dataclasses.replace(
+            table, schema=with_digits(table.schema, table.rows, digit_bits)
+        )
         self.dataset = to_dataset(self.table.schema, table.rows)
         for name, slot in slots(self.table.schema, static=False).items():  # one copy serves both
             if np.array_equal(table.rows[name], column := self.dataset.values[:, slot.start]):

@@ -19,7 +19,7 @@ LIFE_GROUPS = (
     slice(CALENDAR_TERMS, CALENDAR_TERMS + LIFE_INPUTS),
     slice(CALENDAR_TERMS + LIFE_INPUTS, None),
 )
-YEARLY_GROUPS = (inputs.YEAR, inputs.YEAR_BY_DAY, inputs.YEAR_DETAIL)
+YEARLY_GROUPS = (inputs.YEAR, inputs.HALF_YEAR, inputs.YEAR_BY_DAY, inputs.YEAR_DETAIL)
 # Ridge penalties to choose from, beside a regressor's own sum of squares.
 OWN_PENALTIES, CROSS_PENALTIES = (1e9, 1.0, 1e-2, 1e-4), (1e9, 1.0, 0.1, 1e-2, 1e-4)
 LEAST_GAIN = 1.0  # in rows' worth of squared error, for a penalty to be lowered by one place
@@ -46,13 +46,19 @@ def _moments(design: np.ndarray, targets: np.ndarray, folds: np.ndarray) -> tupl
     return np.array([x.T @ x for x, _ in parts]), np.array([x.T @ y for x, y in parts])
 
 
-def _supported_weights(grams: np.ndarray, products: np.ndarray, ridge: float) -> np.ndarray:
-    """A group's least squares, shrunk to the share of it that left-out folds bear out."""
+def _supported_weights(
+    grams: np.ndarray, products: np.ndarray, ridge: float, doubt: float
+) -> np.ndarray:
+    """A group's least squares, shrunk to the share of it that left-out folds bear out.
+
+    A share under `doubt` counts as none, as few folds often agree a little by chance.
+    """
     gram, product = grams.sum(0), products.sum(0)
     penalty = (ridge * np.trace(gram) / len(gram) + 1e-6) * np.eye(len(gram))
     others = np.linalg.solve(gram - grams + penalty, product - products)
     agreement, power = (others * products).sum((0, 1)), (others * (grams @ others)).sum((0, 1))
-    return np.linalg.solve(gram + penalty, product) * (agreement / (power + 1e-12)).clip(0, 1)
+    share = (agreement / (power + 1e-12) - doubt) / (1 - doubt)
+    return np.linalg.solve(gram + penalty, product) * share.clip(0, 1)
 
 
 def calendar_mean(
@@ -72,13 +78,13 @@ def calendar_mean(
         plain, yearly = (
             _moments(design, targets, x[rows]) for x in (folds, _year_folds(timestamps))
         )
-        groups = [(group, plain, 1e-4) for group in DAILY_GROUPS + LIFE_GROUPS]
-        groups += [(group, yearly, 1e-2) for group in YEARLY_GROUPS]
+        groups = [(group, plain, (1e-4, 0.0)) for group in DAILY_GROUPS + LIFE_GROUPS]
+        groups += [(group, yearly, (1e-2, 0.5)) for group in YEARLY_GROUPS]
         weights = np.zeros((terms.shape[1], len(channels)))
-        for group, (grams, products), ridge in 2 * groups:  # twice, as groups overlap
+        for group, (grams, products), caution in 2 * groups:  # twice, as groups overlap
             weights[group] = 0
             left = products[:, group] - grams[:, group] @ weights
-            weights[group] = _supported_weights(grams[:, group, group], left, ridge)
+            weights[group] = _supported_weights(grams[:, group, group], left, *caution)
         weights[inputs.CONSTANT] = level - centre @ weights
         found[channels] = weights.T
     return found

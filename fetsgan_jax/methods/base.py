@@ -95,5 +95,6 @@ class Method(NamedTuple):
     encode: Callable[[Params, Batch, jax.Array], jax.Array] | None = None
     decode: Callable[[Params, jax.Array, Batch, jax.Array], jax.Array] | None = None
     fast_compile: bool = False  # whether it trains in so few seconds that compiling counts for more
+    long_run: bool = False  # whether, even so, it runs for long enough to be worth optimising
     # A last adjustment in closed form, from distinct training windows.
     calibrate: Callable[[Params, Batch, jax.Array], Params] | None = None

@@ -126,15 +126,18 @@ def _accepted(name: str, value: Any) -> bool:
     return True
 
 
-def quick_compilation(*, sampling: bool = False, one_lane: bool = False) -> dict[str, Any]:
+def quick_compilation(
+    *, sampling: bool = False, one_lane: bool = False, long_run: bool = False
+) -> dict[str, Any]:
     """Options with which XLA compiles for a CPU in half the time, and runs about a tenth slower.
 
     `sampling` keeps the newer emitters, which cost it under a second and run it a third faster.
     With `one_lane`, a loop of tiny steps becomes one kernel, as calling each would take longer.
+    A `long_run` gets the usual optimisations, which repay their seconds.
     """
     if "optimization_level" in os.environ.get("XLA_FLAGS", "") or jax.default_backend() != "cpu":
         return {}
-    options: dict[str, Any] = {"xla_backend_optimization_level": 1}
+    options: dict[str, Any] = {} if long_run else {"xla_backend_optimization_level": 1}
     if not sampling and _accepted("xla_cpu_use_fusion_emitters", False):
         options["xla_cpu_use_fusion_emitters"] = False
     if one_lane and _accepted("xla_backend_extra_options", WHOLE_LOOPS):

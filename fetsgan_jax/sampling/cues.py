@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from fetsgan_jax.data.timing import with_absent_rows
+from fetsgan_jax.networks.flow import inputs
 from fetsgan_jax.networks.flow.filter import Schedule
 from fetsgan_jax.networks.flow.state import State, first_state
 from fetsgan_jax.sampling import history
@@ -13,6 +14,8 @@ from fetsgan_jax.sampling.plans import Job, Plan
 
 if TYPE_CHECKING:
     from fetsgan_jax.sampling.row_synthesizer import RowSynthesizer
+
+ROOM = 1.0  # standard deviations
 
 
 class Cues:
@@ -23,7 +26,20 @@ class Cues:
     alike = 0  # so many series in a row have the same guide
 
     def __init__(self, s: "RowSynthesizer") -> None:
-        self.s = s
+        self.s, self.facts = s, s.facts
+
+    def make_room(self, encoded: history.Encoded) -> None:
+        """Given rows may lie outside the limits that were learned. Then so may those that follow."""
+        facts, levels = self.facts, encoded.levels
+        slots = inputs.known(facts, encoded.timing.T, encoded.static[encoded.owners].T).slot
+        low, high = facts.limits[:, :, slots].swapaxes(1, 2)
+        outside = ((levels < low) | (levels > high)).any(0) & ~facts.channels.differenced
+        limits = facts.limits.copy()
+        for i in np.flatnonzero(outside[: self.s.codec.channels]):
+            least, most = np.nanmin(levels[:, i]), np.nanmax(levels[:, i])
+            room = np.clip([least - ROOM, most + ROOM], *self.s.codec.channel_bounds[i])
+            limits[:, i] = np.minimum(limits[0, i], room[0]), np.maximum(limits[1, i], room[1])
+        self.facts = facts._replace(limits=limits)
 
     def start(self, plan: Plan, rng: np.random.Generator) -> tuple[State, np.ndarray]:
         """The state before the first row, and that row's exact levels so far [lanes, channels]."""
@@ -58,6 +74,7 @@ class Continued(Cues):
         after, plan, self.count = with_absent_rows(job.after), job.plan, len(job.after.lengths)
         lengths = after.lengths + np.resize(plan.stop - plan.done, self.count)
         encoded = s.encoded(after, lengths)
+        self.make_room(encoded)
         self.last = encoded.levels[after.bounds[1:] - 1]
         self.last[:, s.codec.channels :] = np.nan
         if end := s.layout.timing.end:

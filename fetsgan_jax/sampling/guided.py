@@ -54,6 +54,7 @@ class _Guided(Cues):
         guess: np.ndarray,
     ) -> None:
         super().__init__(s)
+        self.make_room(encoded)
         facts, sizes = s.facts, s.layout.sizes
         self.times, self.source_of, self.given = timestamps, source_of, given
         self.firsts, self.lasts = encoded.bounds[:-1] + given, encoded.bounds[1:] - 1

@@ -35,7 +35,7 @@ def write(s: "RowSynthesizer", job: Job, cues: Cues | None = None) -> Iterator[P
     shape = lanes.shape_for(together, int(np.sum(plan.stop - plan.done)))
     if cues.lags:  # a guide is too large for many lanes or steps
         shape = lanes.Shape(lanes.FEW.lanes, lanes.MANY.steps)
-    facts = s.facts._replace(gap_ticks=s.facts.gap_ticks * (not cues.given_times))
+    facts = cues.facts._replace(gap_ticks=s.facts.gap_ticks * (not cues.given_times))
     run = lanes.program(shape.lanes).bound(s.params["network"], facts)
     for kind in np.array_split(np.arange(count), count // cues.alike if cues.alike else 1):
         for first in range(0, len(kind), size := min(together, shape.lanes)):
@@ -180,7 +180,7 @@ class _Group:
             ends |= self.timing.end.cells[0, 1] < values[:, self.s.codec.channels].T
         ends[:, : self.again * (not first)] = False
         stop = np.where(ends.any(1), plan.done + first + ends.argmax(1) + 1, plan.stop)
-        np.minimum(plan.stop, stop, plan.stop)
+        np.minimum(plan.stop, stop, out=plan.stop)
         return timestamps
 
     def _handed(self, parts: list[tuple], first: int) -> Iterator[Piece]:

@@ -42,7 +42,7 @@ class Programs:
         shapes = param_shapes(method, corpus)
         self.state_shapes = [jax.eval_shape(partial(init_state, p), shapes) for p in self.phases]
         self._corpus, self._shared = corpus, share(corpus, self._devices)
-        self._options = quick_compilation() if method.fast_compile else {}
+        self._options = quick_compilation(long_run=method.long_run) if method.fast_compile else {}
         self._compiled: dict[int, Future[Callable]] = {}
 
     def compile_from(self, first: int) -> None:

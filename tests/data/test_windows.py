@@ -42,22 +42,21 @@ def test_stretches_cover_their_windows_evenly_and_stay_inside_them():
     np.testing.assert_allclose(seen[[0, 10, 19]], seen[10], rtol=0.1)
 
 
-def test_training_reads_no_held_out_row_not_even_as_context():
+def test_training_reads_no_held_out_row():
     series, config = counting([0, 3000]), tiny_config(**{"data.holdout": 0.1})
     unseen = unseen_rows(series, 6, 0.1)
-    corpus = jax.device_put(prepare(series, config)[1].replace(context=6, values=series.values))
+    corpus = jax.device_put(prepare(series, config)[1].replace(values=series.values))
     batch = corpus.gather(np.arange(len(corpus.starts)), 6)
-    read = np.r_[batch.values.ravel(), batch.context[batch.context_mask].ravel()]
+    read = np.ravel(batch.values)
     assert unseen.mean() == pytest.approx(0.1, abs=0.01)
     assert set(read.astype(int)) == set(np.flatnonzero(~unseen))
 
 
-def test_a_gathered_window_has_its_rows_and_the_context_of_its_own_run():
-    corpus = prepare(counting([0, 21], cuts=np.array([10])), tiny_config())[1].replace(context=3)
+def test_a_gathered_window_has_its_rows():
+    corpus = prepare(counting([0, 21], cuts=np.array([10])), tiny_config())[1]
     batch = jax.device_put(corpus).gather(np.array([6]), 4)  # the second run's second window
     np.testing.assert_allclose(batch.values[0, :, 0], [0.1, 0.2, 0.3, 0.4, 0, 0], atol=1e-6)
     assert batch.mask[0].tolist() == [True] * 4 + [False] * 2
-    assert batch.context_mask[0].tolist() == [False, False, True]
 
 
 def test_drawn_lengths_cover_the_range():

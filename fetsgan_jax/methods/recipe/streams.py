@@ -18,7 +18,12 @@ from fetsgan_jax.networks.flow.facts import Channels, Sizes
 from fetsgan_jax.networks.flow.predictor import Outlook
 
 ROWS_PER_WINDOW = 8  # a batch has this many rows for each window of `train.batch_size`
-WATCHED_CELLS = 2**15
+WATCHED_CELLS, LONG_RUN = 2**15, 10_000  # the second in steps times channels
+import os
+
+A, B = float(os.environ.get("PA", 1)), float(os.environ.get("PB", 0.1))
+PRIORS = {"past": A, "known": 0.3, "news": A / 3, "hidden": 1.0, "out": 1.0, "out_bias": 0.0}
+PRIORS |= {"common_hidden": B, "common_out": B}
 LAST_SHARE, LAST_PACE = 0.12, 0.12  # of the first phase's steps and learning rate
 
 
@@ -66,7 +71,7 @@ def terms(params: Params, batch: RowBatch, keys: jax.Array) -> dict[str, Mean]:
     weights = params["network"]
     found, moved = filter.log_prob(weights, batch.channels, batch.outlook, batch.cells)
     numbers = batch.observed & (batch.channels.codes == 0)[:, None] & ~batch.outlook.first
-    squares = sum(jnp.square(x).sum() for name, x in weights.items() if name != "out_bias")
+    squares = sum(PRIORS[name] * jnp.square(x).sum() for name, x in weights.items())
     prior = batch.penalties[0] * squares
     return {
         "nll": Mean.of(-found, batch.observed),
@@ -89,7 +94,7 @@ def build(config: ConfigDict, sizes: Sizes, rows: int) -> Method:
     size = ROWS_PER_WINDOW * config.train.batch_size // (1 if sizes.channels <= 32 else 4)
     steps = max(min(rows // 5, 5000, 100_000 // sizes.channels), 1000)
     watched = max(WATCHED_CELLS // sizes.channels, 256)
-    stopping = EarlyStopping(_score, watched, 0.002, every=50, view=RowExamples.watched)
+    stopping = EarlyStopping(_score, watched, 0.002, every=50, patience=6, view=RowExamples.watched)
     first = Phase("next rows", steps, size, (Stage(terms, (update,)),), stopping, pace=1.0)
     # The rows that chose when to stop are then learned too, gently.
     last = first._replace(
@@ -98,6 +103,10 @@ def build(config: ConfigDict, sizes: Sizes, rows: int) -> Method:
         pace=LAST_PACE,
         examples=RowExamples.everything,
     )
+
+    def init(key: jax.Array, batch: RowBatch) -> Params:
+        return {"network": predictor.init(key, sizes)}
+
     return Method(
-        lambda key, _: {"network": predictor.init(key, sizes)}, (first, last), fast_compile=True
+        init, (first, last), fast_compile=True, long_run=steps * sizes.channels > LONG_RUN
     )

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 
 from fetsgan_jax.networks.flow import inputs, state
 from fetsgan_jax.networks.flow.facts import Channels, Facts
-from fetsgan_jax.networks.flow.predictor import Outlook, Turn, Weights, sweep
+from fetsgan_jax.networks.flow.predictor import Outlook, Turn, Weights, merged, sweep
 from fetsgan_jax.networks.flow.state import Memory, State
 
 Array = Any  # NumPy's on the host, and JAX's in a program
@@ -44,7 +44,7 @@ def log_prob(
         moved = (turn.distribution.mean - turn.linear) / turn.scale
         return cell[0], (turn.distribution.log_prob(*cell), moved)
 
-    return sweep(weights, channels, seen, visit, cells)[1]
+    return sweep(merged(weights, channels), channels, seen, visit, cells)[1]
 
 
 class History(NamedTuple):
@@ -156,6 +156,8 @@ def generate(
     Returns:
         The same as `before` after those rows, and the values [steps, channels, examples].
     """
+
+    weights = merged(weights, facts.channels)
 
     def write(i: jax.Array, carry: tuple) -> tuple:
         (now, recent), ticks, values = carry

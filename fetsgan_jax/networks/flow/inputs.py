@@ -19,7 +19,8 @@ TIMING = 9
 # terms follow them.
 CONSTANT, HOUR, DAY, DAY_DETAIL = slice(0, 1), slice(1, 5), slice(5, 13), slice(13, 29)
 WEEKDAY, WEEKDAY_BY_DAY = slice(29, 35), slice(35, 71)
-YEAR, YEAR_DETAIL, YEAR_BY_DAY = slice(71, 75), slice(75, 79), slice(79, 111)
+YEAR, HALF_YEAR = slice(71, 73), slice(73, 75)
+YEAR_DETAIL, YEAR_BY_DAY = slice(75, 79), slice(79, 111)
 YEAR_INPUTS = slice(CALENDAR_INPUTS - 2, CALENDAR_INPUTS)
 
 

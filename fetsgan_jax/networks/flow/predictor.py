@@ -17,9 +17,12 @@ from fetsgan_jax.networks.flow.state import magnitude, one_hot, squash
 
 NEWS = 6  # features of a channel's new value, for the channels after it
 PLACES = 3  # features of where a channel's linear forecast lies
+# Means over all channels of their errors' sizes, and over a row's earlier ones of their news, let
+# a shock or a crisis be shared whatever the order of the columns.
+POOLED_FEATURES, POOLED_NEWS = np.array([5, 6, 9, 10, 11]), 4
 MANY_CHANNELS = 24  # Adam moves all weights alike, so sums over more than these are damped
-FIRST_SCALES = np.array([0.4, 0.6, 0.8, 1.1, 2.2], np.float32)  # of the Gaussians, before training
-FIRST_WEIGHTS = np.array([0.2, 0.25, 0.25, 0.25, 0.05], np.float32)
+FIRST_SCALES = np.array([0.4, 0.6, 0.8, 1.1, 4.0], np.float32)  # of the Gaussians, before training
+FIRST_WEIGHTS = np.array([0.2, 0.25, 0.25, 0.3, 0.02], np.float32)
 LEAST_FIRST_SCALE = 0.02  # of a channel's spread, so that first rows cannot be real ones
 LARGEST_SCALE = 30.0  # times the linear model's
 
@@ -52,12 +55,13 @@ Visit = Callable[[Turn, Any], tuple[jax.Array, Any]]
 
 def init(key: jax.Array, sizes: Sizes) -> Weights:
     """Weights with which each value has the linear model's mean and about its spread."""
-    count, own = sizes.channels, sizes.features + PLACES
+    count, own = sizes.channels, sizes.features + PLACES + len(POOLED_FEATURES) + POOLED_NEWS
     shapes = {
         "past": (sizes.width, count * sizes.features),
         "known": (sizes.width, sizes.inputs + 2),
         "news": (count, sizes.width, NEWS + sizes.code_features),
         "hidden": (count, sizes.own_width, sizes.width + own + 1),
+        "common_hidden": (sizes.own_width, sizes.width + own + 1),
     }
     ends = np.cumsum([np.prod(shape) for shape in shapes.values()])
     parts = jnp.split(jax.random.normal(key, (ends[-1],)), ends[:-1])
@@ -67,8 +71,20 @@ def init(key: jax.Array, sizes: Sizes) -> Weights:
     }
     return weights | {
         "news": weights["news"] * min(1, 2 / count**0.5),
+        "hidden": weights["hidden"] / 2,
+        "common_out": jnp.zeros((sizes.outputs, sizes.own_width + own)),
         "out": jnp.zeros((count, sizes.outputs, sizes.own_width + own)),
         "out_bias": jnp.zeros((count, sizes.outputs, 1)),
+    }
+
+
+def merged(weights: Weights, channels: Channels) -> Weights:
+    """For `sweep`. Each channel's own weights add to common ones, from which all of them learn."""
+    is_number = (channels.codes == 0)[:, None, None]
+    is_free = ~np.isin(np.arange(weights["out"].shape[1]), GAUSSIANS * np.arange(1, 4) - 1)
+    return weights | {
+        "hidden": weights["hidden"] + weights["common_hidden"],
+        "out": (weights["out"] + is_number * weights["common_out"]) * is_free[:, None],
     }
 
 
@@ -88,6 +104,11 @@ def _distribution(
     first: jax.Array,
 ) -> Mixture:
     logits, shifts, log_scales, points = jnp.split(outputs, GAUSSIANS * np.arange(1, 4))
+    # The last Gaussian is for jumps. It only follows the others, or each jump would be learned by
+    # heart and none expected.
+    body = jax.nn.softmax(logits[:-1], 0)
+    logits = logits.at[-1].add(jax.nn.logsumexp(logits[:-1], 0))
+    shifts, log_scales = (x.at[-1].add((body * x[:-1]).sum(0)) for x in (shifts, log_scales))
     is_choice, place = facts.codes > 0, np.arange(len(points))[:, None]
     places = jnp.where(is_choice, facts.cells[: len(points), 2, None], resting)
     may_repeat = (place == 0) & facts.repeats & (~first | facts.differenced)
@@ -110,22 +131,28 @@ def sweep(
 ) -> tuple[jax.Array, Any]:
     """Visits each channel in turn. Gives the row [channels, examples], and the visits' results.
 
-    `given` is a tree of arrays with a first axis of channels.
+    `weights` are `merged`, and `given` is a tree of arrays with a first axis of channels.
     """
     (count, examples), first = outlook.expected.shape, outlook.first
     damping, ones = min(1, MANY_CHANNELS / count), jnp.ones((1, examples))
     shared = damping * weights["past"] @ jax.lax.collapse(outlook.features, 0, 2)
     shared += weights["known"] @ jnp.concatenate([outlook.inputs, 2 * first[None], ones])
 
+    numbers = channels.active & (channels.codes == 0)
+    pooled = jnp.tensordot(
+        numbers / jnp.maximum(numbers.sum(), 1), outlook.features[:, POOLED_FEATURES], 1
+    )
+    rates = numbers / (jnp.cumsum(numbers) + 1.0)
+
     def channel(carry: tuple, at_channel: tuple) -> tuple[tuple, Any]:
-        shared, errors, row = carry
+        shared, lately, errors, row = carry
         i, facts, weights, (features, expected, resting), given = at_channel
         later, opening = facts.chain @ errors
         linear = expected + jnp.where(first, opening, later)
         scale = jnp.where(first, facts.scale[1], facts.scale[0])
         move = ~first * (linear - resting) / scale
         places = jnp.stack([linear.clip(-6, 6), move.clip(-8, 8) / 2, magnitude(move)])
-        own = jnp.concatenate([features, places])
+        own = jnp.concatenate([features, places, pooled, 2 * lately])
         hidden = weights["hidden"] @ jnp.concatenate([jax.nn.relu(shared), own, ones])
         outputs = weights["out"] @ jnp.concatenate([jax.nn.relu(hidden), own / 2])
         outputs += weights["out_bias"] + facts.bias[:, None]
@@ -136,10 +163,12 @@ def sweep(
         news = jnp.stack([*(x.clip(-4, 4) for x in (*sizes, value)), value == resting])
         code = one_hot(facts.cells, facts.codes, value, weights["news"].shape[1] - NEWS)
         shared += facts.active * damping * weights["news"] @ jnp.concatenate([news, 2 * code])
-        return (shared, errors.at[i].set(value - expected), row.at[i].set(value)), result
+        lately += rates[i] * (news[:POOLED_NEWS] - lately)
+        return (shared, lately, errors.at[i].set(value - expected), row.at[i].set(value)), result
 
     by_channel = {name: weights[name] for name in ("news", "hidden", "out", "out_bias")}
     inputs = jnp.arange(count), channels, by_channel, outlook[:3], given
     nothing = jnp.zeros((count, examples))
-    (_, _, row), results = jax.lax.scan(channel, (shared, nothing, nothing), inputs)
+    start = shared, jnp.zeros((POOLED_NEWS, examples)), nothing, nothing
+    (*_, row), results = jax.lax.scan(channel, start, inputs)
     return row, results
