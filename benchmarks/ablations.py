@@ -4,19 +4,19 @@ import contextlib
 from collections.abc import Callable, Iterator
 from unittest import mock
 
-import numpy as np
-
 from fetsgan_jax import methods
-from fetsgan_jax.data import clock, order, profile, warps
+from fetsgan_jax.data import clock, order, warps
 from fetsgan_jax.data import column_codec as columns
+from fetsgan_jax.fitting import channel_facts
 from fetsgan_jax.methods.base import Method, Update
-from fetsgan_jax.networks import whitening
 
 
 def _changed(change: Callable[[Method], Method]) -> contextlib.AbstractContextManager:
-    entry = methods.METHODS["default"]
-    changed = entry._replace(build=lambda *arguments: change(entry.build(*arguments)))
-    return mock.patch.dict(methods.METHODS, default=changed)
+    def changed(entry: methods.Entry) -> methods.Entry:
+        return entry._replace(build=lambda *arguments: change(entry.build(*arguments)))
+
+    recipes = {name: changed(methods.METHODS[name]) for name in ("streams", "shapes")}
+    return mock.patch.dict(methods.METHODS, recipes)
 
 
 def _phases(*names: str) -> contextlib.AbstractContextManager:
@@ -46,9 +46,9 @@ def _encoder() -> Iterator[None]:
         yield
 
 
-def _repeats() -> contextlib.AbstractContextManager:
-    measure = profile._dynamics
-    return mock.patch.object(profile, "_dynamics", lambda *given: (*measure(*given)[:3], False))
+def _network() -> contextlib.AbstractContextManager:
+    """The filter keeps its linear part, with errors of one fixed shape."""
+    return _terms("nll", "mean_moves", "prior")
 
 
 WITHOUT: dict[str, Callable[[], contextlib.AbstractContextManager]] = {
@@ -56,8 +56,9 @@ WITHOUT: dict[str, Callable[[], contextlib.AbstractContextManager]] = {
     "fat": lambda: _terms("fat"),
     "encoder": _encoder,
     "adversarial_phase": lambda: _phases("fetsgan"),
-    "whitening": lambda: _phases("whitening"),
-    "first_rows": lambda: _phases("first rows"),
+    "network": _network,
+    "all_rows": lambda: _phases("all rows"),
+    "price_of_moves": lambda: _terms("mean_moves"),
     "watching": lambda: _changed(
         lambda m: m._replace(phases=tuple(p._replace(stopping=None) for p in m.phases))
     ),
@@ -65,11 +66,8 @@ WITHOUT: dict[str, Callable[[], contextlib.AbstractContextManager]] = {
         columns, "link_columns", lambda t, v, _: order.link_columns(t, v, ())
     ),
     "atoms": lambda: mock.patch.object(warps, "MAX_ATOMS", 0),
-    "repeats": _repeats,
+    "repeats": lambda: mock.patch.object(channel_facts, "LEAST_REPEATS", 1.0),
     "calendar": lambda: mock.patch.object(clock, "_periods", lambda series: []),
-    "contrasts": lambda: mock.patch.object(profile, "_contrasts", lambda x, _: np.eye(x.shape[1])),
-    "class_courses": lambda: mock.patch.object(whitening, "MOST_PRODUCTS", 0),
-    "gains": lambda: _changed(lambda method: method._replace(amplify=None)),
     "squared_error": lambda: _terms("squared_error"),
     "code_divergence": lambda: _terms("code_divergence"),
     "learned_prior": lambda: _phases("prior"),

@@ -40,7 +40,7 @@ def in_jax(channels: int, batch: int) -> list[Callable[[int], object]]:
         make_program(phase, devices),
         init_state(phase, init_params(method, stacks, key)),
     )
-    state, stacks = runtime.replicate((start, stacks), devices)
+    state, stacks = runtime.devices.replicate((start, stacks), devices)
 
     def train(steps: int) -> None:
         nonlocal state

@@ -53,7 +53,7 @@ def jax_contender(window: int, batch: int) -> Contender:
     (phase,), sampler = model.method.phases, Model(table.schema, model)
     phase = phase._replace(steps=2**30)
     program = make_program(phase, devices)
-    state, corpus = runtime.replicate((init_state(phase, model.params), corpus), devices)
+    state, corpus = runtime.devices.replicate((init_state(phase, model.params), corpus), devices)
 
     def train(steps: int) -> None:
         nonlocal state

@@ -69,7 +69,8 @@ def fit(task: Task, config: ConfigDict, workdir: Path | None, began: float, say:
     if config.train.minutes:
         trained += f" --steps {facts['budget']} gives this model again."
     say(trained)
-    say(summary := task.check(model, config))
+    model, summary = task.check(model, config)
+    say(summary)
     return dataclasses.replace(model, training=facts | {"summary": summary})
 
 

@@ -95,11 +95,11 @@ class AugmenterTask:
 
         return Prepared(config, model.method, model.stacks(scale.limited(values), groups), finish)
 
-    def check(self, model: Augmenter, config: ConfigDict) -> str:
+    def check(self, model: Augmenter, config: ConfigDict) -> tuple[Augmenter, str]:
         if not self.held.any():
-            return "Its quality was not checked, as there are too few series to hold any out."
+            return model, "Its quality was not checked, as there are too few series to hold any out."
         verdict = self.experiment(model, config)[1].verdict
-        return f"Quality, on {self.held.sum():,} held-out series: {verdict}"
+        return model, f"Quality, on {self.held.sum():,} held-out series: {verdict}"
 
     def experiment(
         self, model: Augmenter, config: ConfigDict

@@ -23,25 +23,25 @@ from fetsgan_jax.data.windows import (
     valid_starts,
 )
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.evaluation.assessment import Evaluation, assess
+from fetsgan_jax.evaluation.assessment import Evaluation, assess, copies_found
 from fetsgan_jax.evaluation.inputs import real_windows
 from fetsgan_jax.evaluation.published import published_scores
-from fetsgan_jax.evaluation.samples import MAX_ROWS
 from fetsgan_jax.fitting import flow
+from fetsgan_jax.fitting.closing_check import sample_to_check, without_copying
+from fetsgan_jax.fitting.free_running import with_chosen_trust
 from fetsgan_jax.fitting.task import Prepared
 from fetsgan_jax.methods import find_method
 from fetsgan_jax.model import Model
+from fetsgan_jax.sampling.row_synthesizer import RowSynthesizer
 from fetsgan_jax.sampling.synthesizer import Synthesizer
 from fetsgan_jax.sampling.whole_synthesizer import WholeSynthesizer
 from fetsgan_jax.schema.description import fit_overview
 from fetsgan_jax.schema.rows import Rows
-from fetsgan_jax.schema.segments import bounds_of
 from fetsgan_jax.schema.table import Table
 from fetsgan_jax.schema.time_grid import DAY, USUAL_WINDOW
 from fetsgan_jax.training.loop import Trained
 from fetsgan_jax.training.step import calibrated
 
-CHECKED_ROWS, CHECKED_CELLS, LONGEST_CHECKED = 60_000, 600_000, 30_000  # in the closing check
 SHORT_ENTITY, LONGEST_SHAPE = 32, 1024  # rows
 
 
@@ -133,23 +133,39 @@ class GeneratorTask:
         def finish(trained: Trained) -> Model:
             params = calibrated(method, trained.params, corpus, jax.random.key(config.seed))
             trained_synthesizer = synthesizer.with_params(synthesizer.params | params)
+            if isinstance(trained_synthesizer, RowSynthesizer):
+                trained_synthesizer = with_chosen_trust(trained_synthesizer, self.dataset)
             return Model(self.table.schema, trained_synthesizer, trained.facts)
 
         return Prepared(synthesizer.config, method, corpus, finish)
 
-    def evaluation(self, model: Model, config: ConfigDict, *, quick: bool) -> Evaluation:
-        """Against the rows that training saw, with those that it did not as the reference."""
-        unseen = _unseen(self.dataset, config, model.synthesizer.window)
-        held = self.table.rows.where(unseen) if unseen.any() else None
-        synthetic = _sample_to_check(model, self.dataset.lengths, config.seed)
-        return assess(model.schema, self.table.rows.where(~unseen), synthetic, held, quick=quick)
+    def _sides(self, model: Model, config: ConfigDict, draw: int) -> tuple[Rows, Rows, Rows | None]:
+        """The rows that training saw, a sample, and any rows that it did not see."""
+        unseen, rows = _unseen(self.dataset, config, model.synthesizer.window), self.table.rows
+        synthetic = sample_to_check(model, self.dataset.lengths, config.seed + draw)
+        return rows.where(~unseen), synthetic, rows.where(unseen) if unseen.any() else None
 
-    def check(self, model: Model, config: ConfigDict) -> str:
+    def evaluation(self, model: Model, config: ConfigDict, *, quick: bool) -> Evaluation:
+        return assess(model.schema, *self._sides(model, config, 0), quick=quick)
+
+    def check(self, model: Model, config: ConfigDict) -> tuple[Model, str]:
         try:
             found = self.evaluation(model, config, quick=True)
         except InputError as error:  # the model is still worth having
-            return f"Its quality could not be checked. {error}"
-        return f"Quality{', with a held-out part' * found.had_holdout}: {found.verdict}"
+            return model, f"Its quality could not be checked. {error}"
+        note = ""
+        if "copied" in found.flags and find_method(config.method).keeps_rules:
+
+            def copies(model: Model, draw: int) -> bool:
+                return copies_found(model.schema, *self._sides(model, config, draw))
+
+            if (cleared := without_copying(model, copies)) is model:
+                found = assess(model.schema, *self._sides(model, config, 1), quick=True)
+            else:
+                note = "The model copied its training series, and was regularised to end that.\n"
+                model, found = cleared, self.evaluation(cleared, config, quick=True)
+        basis = ", with a held-out part" if found.had_holdout else ""
+        return model, f"{note}Quality{basis}: {found.verdict}"
 
     def experiment(
         self, model: Model, config: ConfigDict
@@ -167,23 +183,3 @@ class GeneratorTask:
             found = dataclasses.replace(found, published=published)
         judges = {"judge_runs": settings.repeats, "judge_steps": settings.judge_steps}
         return samples, found, {"parameters": model.parameter_count} | judges
-
-
-def _sample_to_check(model: Model, lengths: np.ndarray, seed: int) -> Rows:
-    s = model.synthesizer
-    longest, length = int(lengths.max()), None
-    rows = min(CHECKED_ROWS, CHECKED_CELLS // s.codec.channels)
-    if s.entities and longest <= (LONGEST_CHECKED if s.goes_on else s.window):
-        count = int(np.clip(rows / lengths.mean(), min(len(lengths), 32), 2000))
-    elif s.goes_on:
-        length = min(longest, LONGEST_CHECKED, rows // 2)
-        count = min(max(rows // length, 2), 32)
-    else:
-        count, length = MAX_ROWS // s.window, s.window
-    parts = [part.rows for part in model.stream(count, length, seed=seed).parts]
-    return Rows(
-        {name: np.concatenate([rows[name] for rows in parts]) for name in parts[0].values},
-        bounds_of(np.concatenate([np.diff(rows.bounds) for rows in parts])),
-        np.concatenate([rows.timestamps for rows in parts]),
-        model.schema.time_grid,
-    )

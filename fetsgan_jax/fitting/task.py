@@ -30,8 +30,8 @@ class Task(Protocol):
     def prepare(self, config: ConfigDict) -> Prepared:
         """Fits the codec, and builds the method and its training data."""
 
-    def check(self, model: Any, config: ConfigDict) -> str:
-        """The verdict with which `fit` closes."""
+    def check(self, model: Any, config: ConfigDict) -> tuple[Any, str]:
+        """The model to hand over, and the verdict with which `fit` closes."""
 
     def experiment(self, model: Any, config: ConfigDict) -> tuple[np.ndarray, Any, dict[str, Any]]:
         """An experiment's samples, their evaluation, and any further metrics."""

@@ -1,8 +1,6 @@
 """Measures how far entities that share a clock move together."""
 
 import numpy as np
-from scipy import stats
-from scipy.special import ndtri
 
 from fetsgan_jax.data.dataset import Dataset
 from fetsgan_jax.networks.flow.facts import Facts
@@ -29,14 +27,18 @@ def sharing(series: Dataset, errors: np.ndarray, facts: Facts) -> list[float]:
 
 
 def _common_share(time: np.ndarray, errors: np.ndarray) -> float:
-    """The mean correlation of the errors' normal scores over pairs of rows at one time."""
+    """From the errors' mean correlation over pairs of rows at one time.
+
+    An error is a normal number times a scale. Scales that differ between rows weaken the
+    correlation by the square of their mean over the mean of their squares, which is undone here.
+    """
     counts = np.bincount(time)
     if np.sum(counts > 1) < FEWEST_SHARED_TIMES or not np.ptp(errors):
         return 0.0
-    scores = ndtri((stats.rankdata(errors) - 0.5) / len(errors))
-    scores = (scores - scores.mean()) / scores.std()
+    scores = (errors - errors.mean()) / errors.std()
     products = np.bincount(time, scores) ** 2 - np.bincount(time, scores**2)
     pairs = np.sum(counts * (counts - 1))
     share = products.sum() / pairs
     uncertainty = np.sqrt(np.sum((products - share * counts * (counts - 1)) ** 2)) / pairs
-    return float(min(share, 0.99)) if share > LEAST_EVIDENCE * uncertainty else 0.0
+    weakening = min(np.pi / 2 * np.abs(scores).mean() ** 2, 1)
+    return float(min(share / weakening, 0.99)) if share > LEAST_EVIDENCE * uncertainty else 0.0

@@ -141,6 +141,10 @@ class Schema:
             if not column.labels and cells.dtype.kind not in "biufMm":
                 refuse_any(cells, cells.notna(), "a number or a date", "Correct the column.")
         values = {column.name: column.to_numbers(column.cells_in(frame)) for column in wanted}
+        for column in (c for c in wanted if c.kind in NUMBERS and c.name not in time):
+            codes = [code - column.origin for code in self.options.missing_numbers]
+            if codes and (coded := np.isin(values[column.name], codes)).any():
+                values[column.name] = np.where(coded, np.nan, values[column.name])
         if time:
             timestamps = found.timestamps + (found.origin - self.time_grid.origin)
         else:

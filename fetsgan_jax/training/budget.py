@@ -31,7 +31,10 @@ def share_out(phases: tuple[Phase, ...], budget: int) -> tuple[Phase, ...]:
     if not budget:
         return phases
     watching = any(phase.stopping for phase in phases) and budget > sum(p.steps for p in phases)
-    fixed = {i: p.steps for i, p in enumerate(phases) if watching and not p.stopping}
+    # A phase with examples of its own may train on those that it is scored by.
+    fixed = {
+        i: p.steps for i, p in enumerate(phases) if watching and (p.examples or not p.stopping)
+    }
     shared = {i: p.steps for i, p in enumerate(phases) if i not in fixed}
     left = budget - sum(fixed.values())
     steps = fixed | {i: max(left * part // sum(shared.values()), 1) for i, part in shared.items()}

@@ -98,8 +98,10 @@ def test_a_meter_trends_on_its_own_scale_and_a_season_does_not_trend():
 def test_a_value_that_one_entity_keeps_is_not_stored():
     rng = np.random.default_rng(0)
     salaries = rng.uniform(3e4, 9e4, 50)
-    codec = ColumnCodec.fit(bare_series(salaries.repeat(20)[:, None], 20 * np.arange(51)))
-    assert np.isin(salaries, codec.warps[0].knots).sum() == 2  # the least and the greatest
+    codec = ColumnCodec.fit(
+        bare_series(salaries.repeat(20)[:, None], 20 * np.arange(51), entities=True)
+    )
+    assert np.isin(salaries, codec.warps[0].knots).sum() == 0
 
 
 def test_a_whole_cell_decodes_to_exactly_zero():

@@ -10,6 +10,11 @@ from fetsgan_jax.evaluation import channels, classifier, copies, judges, learned
 from fetsgan_jax.fitting.builtin import sines
 from fetsgan_jax.fitting.generator import GeneratorTask, prepare
 from fetsgan_jax.methods import METHODS
+from fetsgan_jax.networks.flow import predictor
+from fetsgan_jax.networks.flow.facts import Facts, Sizes
+from fetsgan_jax.networks.flow.filter import Schedule, generate
+from fetsgan_jax.networks.flow.inputs import TIMING
+from fetsgan_jax.networks.flow.state import first_state
 from fetsgan_jax.runtime.devices import replicate, replicated_shapes
 from fetsgan_jax.schema.table import read_table
 from fetsgan_jax.training.step import init_state, make_program, param_shapes
@@ -43,7 +48,19 @@ def test_steps_and_samplers(name):
         state = replicated_shapes(jax.eval_shape(partial(init_state, phase), params), devices)
         program = make_program(phase, devices)
         assert "all_reduce" in lowered(program, state, replicate(data, devices), KEY, 3)
-    assert "dot_general" in lowered(method.sample, params, jax.eval_shape(data.draw, keys), keys)
+    if method.sample:
+        batch = jax.eval_shape(data.draw, keys)
+        assert "dot_general" in lowered(method.sample, params, batch, keys)
+
+
+def test_the_sampler_of_rows():
+    sizes, cells = Sizes.holding(2, 0, 1, 0, 0, 8), np.zeros((3, 2, 4), "f")
+    weights = jax.eval_shape(partial(predictor.init, sizes=sizes), KEY)
+    schedule = Schedule(np.zeros((3, TIMING, 4), "f"), cells, cells, cells)
+    before, static = (first_state(sizes, cells[0]), None), np.zeros((sizes.static, 4), "f")
+    assert "dot_general" in lowered(
+        generate, weights, Facts.blank(sizes), before, static, schedule, 0, 3
+    )
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from fetsgan_jax.errors import DivergedError, InputError
 from fetsgan_jax.fitting.generator import GeneratorTask, prepare
 from fetsgan_jax.methods.base import EarlyStopping, Phase
 from fetsgan_jax.training import budget, loop, programs
+from fetsgan_jax.training.step import usable_devices
 from tests.support import (
     assert_same_tree,
     fit_table,
@@ -119,3 +120,10 @@ def test_minutes_become_steps_that_give_the_same_model_again(tmp_path):
     counted = fit_table(ragged_table(), config, tmp_path / "counted")
     assert timed.training["steps"] == config.train.steps
     assert_same_tree(timed.synthesizer.params, counted.synthesizer.params)
+
+
+def test_a_batch_that_the_devices_cannot_share_equally_takes_fewer_of_them(tmp_path):
+    config = tiny_config(method="autoregressive", **{"train.batch_size": 6, "train.steps": 3})
+    assert fit_table(ragged_table(), config, tmp_path).training["steps"] == 3
+    counts = [len(usable_devices((Phase("a", 1, 32, ()),), [0] * n)) for n in (1, 3, 6, 16, 40)]
+    assert counts == [1, 2, 4, 16, 32]

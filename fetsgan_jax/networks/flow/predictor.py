@@ -24,6 +24,7 @@ MANY_CHANNELS = 24  # Adam moves all weights alike, so sums over more than these
 FIRST_SCALES = np.array([0.4, 0.6, 0.8, 1.1, 4.0], np.float32)  # of the Gaussians, before training
 FIRST_WEIGHTS = np.array([0.2, 0.25, 0.25, 0.3, 0.02], np.float32)
 LEAST_FIRST_SCALE = 0.02  # of a channel's spread, so that first rows cannot be real ones
+BIAS_PACE = 6.0  # a bias may have far to go, and Adam moves every weight alike
 LARGEST_SCALE = 30.0  # times the linear model's
 
 Weights = dict[str, jax.Array]
@@ -155,7 +156,7 @@ def sweep(
         own = jnp.concatenate([features, places, pooled, 2 * lately])
         hidden = weights["hidden"] @ jnp.concatenate([jax.nn.relu(shared), own, ones])
         outputs = weights["out"] @ jnp.concatenate([jax.nn.relu(hidden), own / 2])
-        outputs += weights["out_bias"] + facts.bias[:, None]
+        outputs += BIAS_PACE * weights["out_bias"] + facts.bias[:, None]
         distribution = _distribution(facts, outputs, linear, scale, resting, first)
         value, result = visit(Turn(facts, distribution, linear, scale, row), given)
         miss, error = (value - linear) / scale, ~first * (value - expected) / facts.spread
