@@ -44,7 +44,5 @@ class Stacks:
             observed=jnp.ones(values.shape, bool),
             static=jax.nn.one_hot(self.classes[picks[:, 0]], len(self.bounds) - 1),
             covariates=values[..., :0],
-            context=values[:, :0],
-            context_mask=mask[:, :0],
             held_out=~mask,
         )

@@ -23,8 +23,6 @@ class Batch(NamedTuple):
     observed: jax.Array  # [batch, steps, channels]
     static: jax.Array  # [batch, conditions]
     covariates: jax.Array  # [batch, steps, covariates], known ahead, such as the time of day
-    context: jax.Array  # [batch, context steps, channels], the rows before the window
-    context_mask: jax.Array  # [batch, context steps]; here the padding comes first
     held_out: jax.Array  # [batch, steps], steps that a method may keep aside to judge itself on
 
 
@@ -55,8 +53,6 @@ class Corpus:
             observed=observed,
             static=self.static[run],
             covariates=self.covariates.take(rows, axis=0, mode="clip") * mask[..., None],
-            context=values[:, :0],
-            context_mask=mask[:, :0],
             held_out=self.held_out.take(rows, mode="clip") & mask,
         )
 

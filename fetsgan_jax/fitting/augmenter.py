@@ -97,7 +97,10 @@ class AugmenterTask:
 
     def check(self, model: Augmenter, config: ConfigDict) -> tuple[Augmenter, str]:
         if not self.held.any():
-            return model, "Its quality was not checked, as there are too few series to hold any out."
+            return (
+                model,
+                "Its quality was not checked, as there are too few series to hold any out.",
+            )
         verdict = self.experiment(model, config)[1].verdict
         return model, f"Quality, on {self.held.sum():,} held-out series: {verdict}"
 

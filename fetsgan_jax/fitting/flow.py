@@ -1,7 +1,6 @@
 """From series to the default's filter with its linear part fitted, and its network's examples."""
 
 import dataclasses
-import os
 
 import jax
 import numpy as np
@@ -24,20 +23,18 @@ from fetsgan_jax.sampling.row_synthesizer import Layout, RowSynthesizer
 from fetsgan_jax.schema.segments import filled, within
 from fetsgan_jax.schema.time_grid import YEAR
 
-
-def K(name, default):
-    return float(os.environ.get(name, default))
-
-
 MOST_CELLS = 2_000_000  # of a larger table, evenly spread stretches or entities are learned
 LONGEST_RUN = 32_768  # rows
 MOST_STATIC = 96  # features
 LONG_RUNS = 200  # rows; with longer runs there are too few starts, and more are made up
-YOUNG_ROWS, YOUNG_SHARE, FIRST_SHARE = 24, K("YS", 0.5), K("FS", 0.15)
+# Made-up starts: these shares of the rows are also learned as early rows, and as first ones.
+YOUNG_ROWS, YOUNG_SHARE, FIRST_SHARE = 24, 0.5, 0.15
 HELD_BLOCKS = 37  # of time; every eighth is held out, the last among them, and in other seasons
 LANDMARKS = 160
 YEARS_FOR_INPUT = 1.9  # with fewer, the network would learn each date by heart
-WEIGHT_PRIOR, MOVE_PRICE = K("WP", 100.0), K("MP", 0.05)
+WEIGHT_PRIOR = 100.0  # in nats for all of the data, so it fades as the rows grow
+MOVE_PRICE = 0.05  # in nats for a cell whose mean the network moves by one linear error
+MOST_REFILLS = 30  # rounds of filling holes, were every cell missing
 
 
 def prepare(
@@ -180,7 +177,7 @@ def _with_dynamics(
         channels = facts.channels
     encoded = history.roughly_filled(encoded)
     missing = holes.sum() / max(np.sum(channels.active & (channels.codes == 0)) * len(holes), 1)
-    for _ in range(1 + int(K("EM", 30) * missing**0.8)):
+    for _ in range(1 + int(MOST_REFILLS * missing**0.8)):
         encoded = history.refilled(facts, sizes, encoded, holes, rng)
         deviations = encoded.values(facts) - mean
         regressors = history.read(facts, sizes, encoded, lambda _, regressors: regressors)

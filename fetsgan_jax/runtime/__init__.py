@@ -30,6 +30,8 @@ def own_settings() -> Iterator[None]:
         jax.enable_x64(False),
         jax.numpy_rank_promotion("allow"),
         jax.numpy_dtype_promotion("standard"),
+        # Accelerators round products to three digits, which is more than a smooth series moves.
+        jax.default_matmul_precision("highest"),
     ):
         yield
 

@@ -34,8 +34,6 @@ class Frame(NamedTuple):
             observed=jnp.broadcast_to(mask[..., None], values.shape),
             static=self.static,
             covariates=self.covariates * mask[..., None],
-            context=values[:, :0],
-            context_mask=mask[:, :0],
             held_out=jnp.zeros_like(mask),
         )
 

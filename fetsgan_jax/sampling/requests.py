@@ -89,8 +89,10 @@ def job_for(schema: Schema, plan: Plan, seed: int, *, open_ended: bool, **more: 
 def answer(schema: Schema, s: Synthesizer, request: Request) -> Stream:
     """Checks the request at once, and writes its rows as they are read."""
     check_seed(request.seed)
-    request = dataclasses.replace(request, 
-        count=size("count", request.count, MAX_SERIES), length=size("length", request.length, 2**31)
+    request = dataclasses.replace(
+        request,
+        count=size("count", request.count, MAX_SERIES),
+        length=size("length", request.length, 2**31),
     )
     levels = None if request.quantiles is None else bands.parse_levels(request.quantiles)
     if request.given and request.after is not None:

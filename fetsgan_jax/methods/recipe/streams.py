@@ -19,11 +19,9 @@ from fetsgan_jax.networks.flow.predictor import Outlook
 
 ROWS_PER_WINDOW = 8  # a batch has this many rows for each window of `train.batch_size`
 WATCHED_CELLS, LONG_RUN = 2**15, 10_000  # the second in steps times channels
-import os
-
-A, B = float(os.environ.get("PA", 1)), float(os.environ.get("PB", 0.1))
-PRIORS = {"past": A, "known": 0.3, "news": A / 3, "hidden": 1.0, "out": 1.0, "out_bias": 0.0}
-PRIORS |= {"common_hidden": B, "common_out": B}
+# How hard each kind of weight is held to 0. Those that all channels share rest on more rows.
+PRIORS = {"past": 1.0, "known": 0.3, "news": 0.33, "hidden": 1.0, "out": 1.0, "out_bias": 0.0}
+PRIORS |= {"common_hidden": 0.1, "common_out": 0.1, "coupling": 1.0, "common_coupling": 0.0}
 LAST_SHARE, LAST_PACE = 0.12, 0.12  # of the first phase's steps and learning rate
 
 

@@ -19,7 +19,7 @@ NEWS = 6  # features of a channel's new value, for the channels after it
 PLACES = 3  # features of where a channel's linear forecast lies
 # Means over all channels of their errors' sizes, and over a row's earlier ones of their news, let
 # a shock or a crisis be shared whatever the order of the columns.
-POOLED_FEATURES, POOLED_NEWS = np.array([5, 6, 9, 10, 11]), 4
+POOLED_FEATURES, POOLED_NEWS = np.array([4, 5, 6, 9, 10, 11]), 4
 MANY_CHANNELS = 24  # Adam moves all weights alike, so sums over more than these are damped
 FIRST_SCALES = np.array([0.4, 0.6, 0.8, 1.1, 4.0], np.float32)  # of the Gaussians, before training
 FIRST_WEIGHTS = np.array([0.2, 0.25, 0.25, 0.3, 0.02], np.float32)
@@ -75,6 +75,8 @@ def init(key: jax.Array, sizes: Sizes) -> Weights:
         "hidden": weights["hidden"] / 2,
         "common_out": jnp.zeros((sizes.outputs, sizes.own_width + own)),
         "out": jnp.zeros((count, sizes.outputs, sizes.own_width + own)),
+        "coupling": jnp.zeros((count, 1)),
+        "common_coupling": jnp.zeros(len(POOLED_FEATURES) + 4),
         "out_bias": jnp.zeros((count, sizes.outputs, 1)),
     }
 
@@ -143,13 +145,21 @@ def sweep(
     pooled = jnp.tensordot(
         numbers / jnp.maximum(numbers.sum(), 1), outlook.features[:, POOLED_FEATURES], 1
     )
+    common_coupling = 2 * weights["common_coupling"]
     rates = numbers / (jnp.cumsum(numbers) + 1.0)
 
     def channel(carry: tuple, at_channel: tuple) -> tuple[tuple, Any]:
         shared, lately, errors, row = carry
         i, facts, weights, (features, expected, resting), given = at_channel
         later, opening = facts.chain @ errors
-        linear = expected + jnp.where(first, opening, later)
+        pull = jnp.where(first, opening, later)
+        # Prices follow each other more closely in a crisis. That reads sizes and no signs of this
+        # row, so it adds no drift.
+        stress = [lately[1], lately[3], features[10], magnitude(pull / facts.spread)]
+        coupling = weights["coupling"] + common_coupling @ jnp.concatenate(
+            [pooled, jnp.stack(stress)]
+        )
+        linear = expected + pull * (1 + facts.centred * jnp.tanh(coupling))
         scale = jnp.where(first, facts.scale[1], facts.scale[0])
         move = ~first * (linear - resting) / scale
         places = jnp.stack([linear.clip(-6, 6), move.clip(-8, 8) / 2, magnitude(move)])
@@ -167,7 +177,7 @@ def sweep(
         lately += rates[i] * (news[:POOLED_NEWS] - lately)
         return (shared, lately, errors.at[i].set(value - expected), row.at[i].set(value)), result
 
-    by_channel = {name: weights[name] for name in ("news", "hidden", "out", "out_bias")}
+    by_channel = {name: weights[name] for name in ("news", "hidden", "out", "out_bias", "coupling")}
     inputs = jnp.arange(count), channels, by_channel, outlook[:3], given
     nothing = jnp.zeros((count, examples))
     start = shared, jnp.zeros((POOLED_NEWS, examples)), nothing, nothing
