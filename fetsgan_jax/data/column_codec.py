@@ -70,7 +70,7 @@ class ColumnCodec:
         return bounds
 
     def encode(self, values: np.ndarray) -> np.ndarray:
-        """[rows, variables] to [rows, channels]. NaN where a value is missing or breaks an order."""
+        """[rows, variables] to [rows, channels]. NaN for a missing value or a broken order."""
         table, encoded = np.ascontiguousarray(values.T), np.empty(values.shape, order="F")
         for i, (link, warp) in enumerate(zip(self.links, self.warps, strict=True)):
             with np.errstate(invalid="ignore", divide="ignore"):

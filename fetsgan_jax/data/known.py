@@ -66,8 +66,8 @@ def with_all_rows(
     firsts = ticks[rows.bounds[:-1]] if firsts is None else firsts
     if (early := ticks < rows.spread(firsts) - 1e-6).any():
         raise InputError(
-            f"The known row at {grid.written(rows.timestamps[early][0])} comes before the first new "
-            "row. Leave it out, or change --after or --start."
+            f"The known row at {grid.written(rows.timestamps[early][0])} comes before the first "
+            "new row. Leave it out, or change --after or --start."
         )
     if grid.irregular:
         if length:
@@ -92,7 +92,8 @@ def with_all_rows(
     lengths = np.maximum(lengths, length or 0)
     if lengths.sum() > MOST_ROWS:
         raise InputError(
-            f"The known times span {lengths.sum():,} rows, and the limit is {MOST_ROWS:,}. Check the first and the last."
+            f"The known times span {lengths.sum():,} rows, and the limit is {MOST_ROWS:,}. "
+            "Check the first and the last."
         )
     bounds = bounds_of(lengths)
     places += rows.spread(bounds[:-1])
@@ -109,7 +110,7 @@ def with_all_rows(
 
 
 def check_rules(schema: Schema, rows: Rows) -> None:
-    """Refuses known cells that break a strict rule, or that no drawn value could be made to give."""
+    """Refuses known cells that break a strict rule, or that drawn values could not give."""
     blank = np.nan * rows.timestamps
     rules, excepted = schema.rules, {own.column for own in schema.rules.exceptions}
     whole = rows.changed(
@@ -140,7 +141,8 @@ def check_rules(schema: Schema, rows: Rows) -> None:
                 lacking |= np.isnan(whole.previous(formula.sources[0])) & (
                     positions(rows.bounds) > 0
                 )
-            problem = f"It follows from '{formula}'. Give {', '.join(formula.sources)} too, or in its place."
+            sources = ", ".join(formula.sources)
+            problem = f"It follows from '{formula}'. Give {sources} too, or in its place."
             refuse(schema, rows, name, lacking & ~np.isnan(rows[name]), problem)
     for rule in rules.no_returns:
         earlier = rows.changed({rule.column: filled(whole[rule.column], rows.bounds, np.nan)})

@@ -11,7 +11,7 @@ Cells = dict[str, np.ndarray]  # [rows] by column; NaN where not known
 
 
 def weights_of(schema: Schema, name: str) -> dict[str, float] | None:
-    """A column as a weighted sum of modelled ones, but for a constant. None if it is no such sum."""
+    """A column as a weighted sum of modelled ones, but for a constant. None if it is not one."""
     if (formula := schema.rules.derived.get(name)) is None:
         return {name: 1.0} if name in schema.by_name and not schema.by_name[name].labels else None
     if not isinstance(formula, Linear) or formula.log:
@@ -73,7 +73,7 @@ def pin(schema: Schema, rows: Rows, known: Cells) -> None:
 
 
 def _keep_states(schema: Schema, rows: Rows, known: Cells, free: dict[str, np.ndarray]) -> None:
-    """A drawn state may not end a record early, or be one from which a known one is out of reach."""
+    """A drawn state may not end a record early, or put a later, known one out of reach."""
     for name, states in schema.rules.states.items():
         cells, values = known.get(name, np.nan * rows.timestamps), rows[name]
         flipped = rows.bounds[-1] - rows.bounds[::-1]

@@ -155,7 +155,7 @@ class Warp:
 def _atoms_among(
     index: np.ndarray, counts: np.ndarray, follows: np.ndarray, owners: np.ndarray | None
 ) -> np.ndarray:
-    """[levels]: which distinct values recur. `index` [rows] is each row's, and `counts` their rows."""
+    """[levels]: which distinct values recur. Rows have an `index`, and values `counts`."""
     is_atom = counts >= max(MIN_ATOM_COUNT, MIN_ATOM_SHARE * len(index))
     arrivals = np.bincount(index[np.r_[True, ~follows | (np.diff(index) != 0)]])
     is_atom &= (arrivals >= MIN_ATOM_VISITS) | (counts > 0.2 * len(index))
@@ -192,5 +192,5 @@ def _steps_grow_with_level(values: np.ndarray, follows: np.ndarray, trending: bo
     grows = moves[high].mean() > np.sqrt(level_ratio) * moves[~high].mean()
     relative = np.abs(np.diff(np.log(values)))[follows]
     alike = relative[~high].mean() < 2 * relative[high].mean()
-    # Without a trend, values may fade towards zero, and logarithms would blow up what is negligible.
+    # Without a trend, values may fade towards zero, and logarithms would magnify the negligible.
     return bool(grows or alike if trending else grows and alike)

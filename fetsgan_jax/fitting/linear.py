@@ -97,7 +97,7 @@ def drift(changes: np.ndarray) -> float:
 
 
 def _ridge(design: np.ndarray, target: np.ndarray, folds: np.ndarray, own: int) -> np.ndarray:
-    """With the penalties that suit left-out folds: one for the first `own` columns, one for the rest."""
+    """With the penalties that suit left-out folds, for the first `own` columns and the rest."""
     grams, products = _moments(design, target, folds)
     gram, product = grams.sum(0), products.sum(0)
     sizes, is_own = np.diag(gram) + 1e-9 * len(design), np.arange(len(gram)) < own

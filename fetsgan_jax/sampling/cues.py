@@ -1,5 +1,6 @@
 """What tells one kind of row-by-row job from another: where it starts, and what steers it."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import jax
@@ -22,14 +23,15 @@ class Cues:
     """For new series that nothing steers. A `plan` here has one series for each lane."""
 
     lags = 0  # rows that a guide looks back over, the row itself included
-    given_times = False  # whether `timestamps` has every row's
+    # Where times are given: from a plan, a first row and a count to timestamps [lanes, count].
+    timestamps: Callable[[Plan, int, int], np.ndarray] | None = None
     alike = 0  # so many series in a row have the same guide
 
     def __init__(self, s: "RowSynthesizer") -> None:
         self.s, self.facts = s, s.facts
 
     def make_room(self, encoded: history.Encoded) -> None:
-        """Given rows may lie outside the limits that were learned. Then so may those that follow."""
+        """Where given rows lie outside the limits that were learned, so may those that follow."""
         facts, levels = self.facts, encoded.levels
         slots = inputs.known(facts, encoded.timing.T, encoded.static[encoded.owners].T).slot
         low, high = facts.limits[:, :, slots].swapaxes(1, 2)
@@ -50,10 +52,6 @@ class Cues:
         else:
             levels[:, trends] = s.clock.levels_at(s.layout.courses, plan.ticks, rng)[:, trends]
         return first_state(s.layout.sizes, levels.T), levels
-
-    def timestamps(self, plan: Plan, first: int, steps: int) -> np.ndarray:
-        """[lanes, steps], where `given_times`."""
-        raise NotImplementedError
 
     def steered(self, plan: Plan, first: int, schedule: Schedule) -> Schedule:
         """The schedule of the rows from the `first` that is written on, with its cues."""

@@ -41,8 +41,6 @@ Observe = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 class _Guided(Cues):
     """For some entities, whose first `given` [entities] rows are history and are not written."""
 
-    given_times = True
-
     def __init__(
         self,
         s: "RowSynthesizer",
@@ -56,7 +54,8 @@ class _Guided(Cues):
         super().__init__(s)
         self.make_room(encoded)
         facts, sizes = s.facts, s.layout.sizes
-        self.times, self.source_of, self.given = timestamps, source_of, given
+        self.source_of, self.given = source_of, given
+        self.timestamps = lambda *rows: timestamps[self._rows(*rows)].T
         self.firsts, self.lasts = encoded.bounds[:-1] + given, encoded.bounds[1:] - 1
         self.known, unknown = encoded.levels, np.isnan(encoded.levels)
         is_new = encoded.ages >= given[owners(encoded.bounds)]
@@ -105,9 +104,6 @@ class _Guided(Cues):
             return state, self.best[self.firsts[source] - 1]
         self.opening = rng.normal(self.best[self.firsts[source]], self.spreads[source])
         return first_state(self.s.layout.sizes, self.opening.T), self.opening
-
-    def timestamps(self, plan: Plan, first: int, steps: int) -> np.ndarray:
-        return self.times[self._rows(plan, first, steps)].T
 
     def steered(self, plan: Plan, first: int, schedule: Schedule) -> Schedule:
         rows = self._rows(plan, first, len(schedule.fixed))

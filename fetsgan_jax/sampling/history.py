@@ -61,7 +61,7 @@ def _history(facts: Facts, encoded: Encoded, values: np.ndarray, first: np.ndarr
 
 
 def _run(facts: Facts, state: State, take: Callable, rows: np.ndarray) -> Iterator[tuple]:
-    """For each call: its rows, the state after them and what `recall` found. They end at number 0."""
+    """For each call: its rows, the state after them and what `recall` found. The last is -1."""
     facts, state = jax.device_put((facts, state))
     for start in range(0, len(rows), STEPS):
         some = rows[start : start + STEPS]

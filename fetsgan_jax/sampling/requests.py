@@ -116,8 +116,8 @@ def _near(schema: Schema, s: Synthesizer, request: Request, each: int) -> tuple[
         holes = np.isnan(rows.values.get(column.name, 0))
         if holes.any() and not column.labels and (column.name not in flagged or holes.all()):
             raise InputError(
-                f"--like has {holes.sum():,} blanks in {column.name!r}, which it cannot use. To keep "
-                "the filled cells and draw the blank ones, give the file as --known."
+                f"--like has {holes.sum():,} blanks in {column.name!r}, which it cannot use. "
+                "To keep the filled cells and draw the blank ones, give the file as --known."
             )
     series, rng = variables.to_dataset(schema, rows), generator(request.seed)
     count = request.count or each * len(series.lengths)
@@ -142,8 +142,8 @@ def _history(schema: Schema, request: Request) -> Rows | None:
 def _completed(schema: Schema, s: Synthesizer, request: Request, each: int) -> tuple[int, Stream]:
     if not isinstance(s, RowSynthesizer):
         raise InputError(
-            "This model cannot fill in cells, as it writes whole windows or was stored in format 1. "
-            "Fit the default method again, with a --window shorter than the series."
+            "This model cannot fill in cells, as it writes whole windows or was stored in "
+            "format 1. Fit the default method again, with a --window shorter than the series."
         )
     rows, after = schema.read(request.known, partial=True), _history(schema, request)
     given, count = attributes(schema, s, request.given), request.count or each

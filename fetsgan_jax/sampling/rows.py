@@ -35,7 +35,7 @@ def write(s: "RowSynthesizer", job: Job, cues: Cues | None = None) -> Iterator[P
     shape = lanes.shape_for(together, int(np.sum(plan.stop - plan.done)))
     if cues.lags:  # a guide is too large for many lanes or steps
         shape = lanes.Shape(lanes.FEW.lanes, lanes.MANY.steps)
-    facts = cues.facts._replace(gap_ticks=s.facts.gap_ticks * (not cues.given_times))
+    facts = cues.facts._replace(gap_ticks=s.facts.gap_ticks * (not cues.timestamps))
     run = lanes.program(shape.lanes).bound(s.params["network"], facts)
     for kind in np.array_split(np.arange(count), count // cues.alike if cues.alike else 1):
         for first in range(0, len(kind), size := min(together, shape.lanes)):
@@ -89,7 +89,7 @@ class _Group:
         )
         carry, written, handed, parts = (self.state, recent), 0, 0, []
         # Where the next call needs nothing from the last, the device works while the host prepares.
-        in_turn = bool(self.timing.warps) and not self.cues.given_times
+        in_turn = bool(self.timing.warps) and not self.cues.timestamps
         while written < plan.longest:
             steps = min(self.shape.steps, plan.longest - written)
             timestamps, schedule = self._schedule(written, steps)
@@ -107,9 +107,9 @@ class _Group:
                 handed, parts = written, []
 
     def _schedule(self, first: int, steps: int) -> tuple[np.ndarray, Schedule]:
-        """The next rows' timestamps [count, steps], unless they are yet to be drawn, and schedule."""
+        """The next rows' timestamps [count, steps], unless yet to be drawn, and their schedule."""
         plan, ahead = self.plan, np.arange(steps)
-        if self.cues.given_times:
+        if self.cues.timestamps:
             timestamps = self.cues.timestamps(plan, first, steps)
             ticks = self.grid.ticks(timestamps)
         else:
@@ -119,7 +119,7 @@ class _Group:
         timing = self.timing.of_rows(ticks, plan.done[:, None] + first + ahead, *about)
         shape = steps, self.s.layout.sizes.channels, self.count
         fixed = np.full(shape, np.nan, np.float32)
-        if self.cues.given_times or not self.timing.gap:
+        if self.cues.timestamps or not self.timing.gap:
             channel_of = {link.column: i for i, link in enumerate(self.s.codec.links)}
             for variable, values in self.job.settled(timestamps).items():
                 if self.s.codec.variables[variable].levels:

@@ -55,7 +55,8 @@ def test_stack_scales(kind, count, unit, rng):
     scale, groups = kind.fit(values, classes)
     scale = kind(**json.loads(json.dumps(dataclasses.asdict(scale), allow_nan=False)))
     found = scale.decode(scale.encode(values)[..., None].repeat(2, 2), values)
-    np.testing.assert_allclose(found[..., 1], values, rtol=1e-9)
+    np.testing.assert_allclose(found[..., 0], values, rtol=1e-9)
+    np.testing.assert_allclose(found[..., 1], scale.limited(values), rtol=1e-9)
     assert (pd.Series(classes).groupby(groups).nunique() == 1).all()
 
 

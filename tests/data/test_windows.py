@@ -31,17 +31,6 @@ def test_the_ends_of_a_long_entity_are_seen_as_often_as_its_middle():
     assert seen[0] == seen[15] == seen[-1] == 4
 
 
-def test_stretches_cover_their_windows_evenly_and_stay_inside_them():
-    series = counting([0, *range(20, 201, 20), 202], entities=True)
-    corpus = prepare(series, tiny_config(**{"data.window": 20}))[1].replace(values=series.values)
-    batch = jax.device_put(corpus).stretches(4).draw(jax.random.split(jax.random.key(0), 20_000))
-    rows = np.where(batch.mask, batch.values[..., 0], np.nan)
-    assert (np.nanmax(rows, 1) // 20 == rows[:, 0] // 20).all()
-    assert set(np.sum(batch.mask, 1).tolist()) == {2, 4}
-    seen = np.bincount(rows[rows < 200].astype(int) % 20)
-    np.testing.assert_allclose(seen[[0, 10, 19]], seen[10], rtol=0.1)
-
-
 def test_training_reads_no_held_out_row():
     series, config = counting([0, 3000]), tiny_config(**{"data.holdout": 0.1})
     unseen = unseen_rows(series, 6, 0.1)

@@ -156,20 +156,19 @@ def sweep(
         # Prices follow each other more closely in a crisis. That reads sizes and no signs of this
         # row, so it adds no drift.
         stress = [lately[1], lately[3], features[10], magnitude(pull / facts.spread)]
-        coupling = weights["coupling"] + common_coupling @ jnp.concatenate(
-            [pooled, jnp.stack(stress)]
-        )
+        coupling = weights["coupling"] + common_coupling @ jnp.vstack([pooled, *stress])
         linear = expected + pull * (1 + facts.centred * jnp.tanh(coupling))
+        settled = jax.lax.stop_gradient(linear)  # a magnitude has no slope at 0
         scale = jnp.where(first, facts.scale[1], facts.scale[0])
-        move = ~first * (linear - resting) / scale
-        places = jnp.stack([linear.clip(-6, 6), move.clip(-8, 8) / 2, magnitude(move)])
+        move = ~first * (settled - resting) / scale
+        places = jnp.stack([settled.clip(-6, 6), move.clip(-8, 8) / 2, magnitude(move)])
         own = jnp.concatenate([features, places, pooled, 2 * lately])
         hidden = weights["hidden"] @ jnp.concatenate([jax.nn.relu(shared), own, ones])
         outputs = weights["out"] @ jnp.concatenate([jax.nn.relu(hidden), own / 2])
         outputs += BIAS_PACE * weights["out_bias"] + facts.bias[:, None]
         distribution = _distribution(facts, outputs, linear, scale, resting, first)
         value, result = visit(Turn(facts, distribution, linear, scale, row), given)
-        miss, error = (value - linear) / scale, ~first * (value - expected) / facts.spread
+        miss, error = (value - settled) / scale, ~first * (value - expected) / facts.spread
         sizes = [squash(miss), magnitude(miss), squash(error), magnitude(error)]
         news = jnp.stack([*(x.clip(-4, 4) for x in (*sizes, value)), value == resting])
         code = one_hot(facts.cells, facts.codes, value, weights["news"].shape[1] - NEWS)

@@ -26,7 +26,7 @@ def whitening(facts: Facts) -> np.ndarray:
 
 
 def kernels(facts: Facts, response: np.ndarray, lags: int) -> list[np.ndarray]:
-    """By a row's age up to `lags` - 1: its equations' slopes on the levels, [lags, channels, channels].
+    """For each age under `lags`: a row's equations' slopes on levels, [lags, channels, channels].
 
     `response` [rows, regressors] is how the regressors follow a deviation of 1, from the next row.
     """
@@ -149,7 +149,7 @@ class Smoother:
         return self._cells(1 / self.factor[0])
 
     def guide(self, rows: np.ndarray, best: np.ndarray, errors: np.ndarray) -> Guide:
-        """For the sampler: all that the later equations say of each cell of `rows` [steps, examples].
+        """What the later equations say of each cell of `rows` [steps, examples].
 
         `best` is the best fill, and `errors` are its equations'. What a cell's own equation says is
         left out, as the network says that better.
