@@ -7,7 +7,7 @@ import numpy as np
 from fetsgan_jax.data.crowd import crowd_owners
 from fetsgan_jax.data.dataset import Dataset, Variable
 from fetsgan_jax.data.order import Link, link_columns
-from fetsgan_jax.data.warps import Warp
+from fetsgan_jax.data.warps import FAR, Warp
 from fetsgan_jax.schema.precision import Precision
 from fetsgan_jax.schema.privacy import Crowd
 from fetsgan_jax.schema.segments import filled
@@ -21,6 +21,7 @@ class ColumnCodec:
     precisions: list[Precision]
     links: list[Link]  # one for each channel
     warps: list[Warp]
+    hidden: int = 0  # so many first channels, and last variables, belong to no column
 
     @classmethod
     def fit(cls, series: Dataset) -> "ColumnCodec":
@@ -45,6 +46,17 @@ class ColumnCodec:
                 warps.append(Warp.fit(channel[seen], follows, owners, linear=linear, boxed=boxed))
         crowd = Crowd.of(series.bounds)
         return cls(variables, [Precision.fit(values, crowd) for values in table], links, warps)
+
+    def with_hidden_channel(self, reach: float) -> "ColumnCodec":
+        """With a first channel within +-`reach`, which encodes as a hole and is never decoded."""
+        knots = [-FAR * reach, -reach, reach, FAR * reach]
+        return ColumnCodec(
+            [*self.variables, Variable()],
+            [*self.precisions, Precision()],
+            [Link(len(self.variables)), *self.links],
+            [Warp(False, knots, knots, trending=False), *self.warps],
+            self.hidden + 1,
+        )
 
     @property
     def channels(self) -> int:
@@ -71,7 +83,8 @@ class ColumnCodec:
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """[rows, variables] to [rows, channels]. NaN for a missing value or a broken order."""
-        table, encoded = np.ascontiguousarray(values.T), np.empty(values.shape, order="F")
+        table = np.full((self.channels, len(values)), np.nan)
+        table[: self.channels - self.hidden], encoded = values.T, np.empty_like(table).T
         for i, (link, warp) in enumerate(zip(self.links, self.warps, strict=True)):
             with np.errstate(invalid="ignore", divide="ignore"):
                 encoded[:, i] = warp.encode(_known(link, table, self.variables))
@@ -101,7 +114,7 @@ class ColumnCodec:
             floor = max(variable.floor or 0, precision.unit) if positive else variable.floor
             value = np.clip(value, floor, variable.ceiling)
             table[link.column] = link.enforce(value, table)
-        return np.stack(list(table), -1)
+        return np.stack(list(table[: self.channels - self.hidden]), -1)
 
 
 def reach(warp: Warp) -> tuple[float, float]:

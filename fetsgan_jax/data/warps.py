@@ -107,6 +107,9 @@ class Warp:
         # Both rise together, so sorting each keeps the pairs.
         warped, knots = position(np.sort(ranks)), np.sort(knots)
         warped += 1e-6 * np.ptp(warped) * np.linspace(0, 1, len(warped))  # no cell is empty
+        steps = np.abs(np.diff(interpolate_through_ties(levels, knots, warped)[index]))[follows]
+        if steps.any():
+            warped = _narrowed(knots, warped, np.median(steps[steps > 0]))
         seen = interpolate_through_ties(levels, knots, warped).repeat(counts)
         # The cell of a value that nearly every row has would otherwise be hundreds wide.
         warped = (warped - seen.mean()) / max(_spread(seen), 0.5 * jumpy)
@@ -164,6 +167,13 @@ def _atoms_among(
         is_atom &= np.bincount(pd.unique(index * entities + owners) // entities) >= CROWD
     is_atom[np.argsort(-counts, kind="stable")[MAX_ATOMS:]] = False
     return is_atom
+
+
+def _narrowed(knots: np.ndarray, warped: np.ndarray, step: float) -> np.ndarray:
+    """With no inner cell wider than a usual `step`, as a path that fell into it would stay."""
+    widths, is_inner_cell = np.diff(warped), np.diff(knots) == 0
+    is_inner_cell[[0, -1]] = False
+    return np.cumsum(np.r_[warped[0], np.where(is_inner_cell, np.minimum(widths, step), widths)])
 
 
 def _spread(values: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """Measures what the filter must know of each channel, and the limits of its values."""
 
 import numpy as np
+import pandas as pd
 
 from fetsgan_jax.data.crowd import extremes
 from fetsgan_jax.data.timing import Timing
@@ -16,11 +17,14 @@ from fetsgan_jax.networks.flow.facts import (
 )
 from fetsgan_jax.networks.flow.predictor import first_outputs
 from fetsgan_jax.schema.privacy import CROWD
+from fetsgan_jax.schema.segments import owners as owners_of
+from fetsgan_jax.schema.segments import positions
 
 MARGIN = 0.15  # a value may pass the extremes seen by this share of their distance
 STEP_MARGIN = 2.0  # a trend's change may be this many times the largest seen
 LEAST_REPEATS = 0.002  # a share of the rows
 SLOT_ROWS = 200  # in a part of the day and its neighbours, for it to have limits of its own
+STRETCH, WIDE_SWINGS = 512, 0.4  # in rows, and as a share of the deviations' spread
 FAR = 1e3
 
 
@@ -31,6 +35,13 @@ def codes_of(warp: Warp, levels: np.ndarray) -> int:
         return 0
     nearest = centres[np.searchsorted(warp.cells[:-1, 1], known)]
     return len(centres) if np.allclose(known, nearest, rtol=0, atol=1e-9) else 0
+
+
+def is_price(warp: Warp, levels: np.ndarray, follows: np.ndarray) -> bool:
+    """Whether a channel is a random walk that goes both ways. Arguments are as for `measure`."""
+    changes = np.diff(levels)[follows]
+    both_ways = (changes < 0).any() and (changes > 0).any()
+    return bool(warp.trending and both_ways and is_random_walk(warp.decode(levels), follows))
 
 
 def measure(
@@ -56,9 +67,10 @@ def measure(
     changes = np.diff(levels)[pairs]
     own.active[channel], own.codes[channel] = True, codes
     own.cells[channel, : len(cells)] = np.column_stack([cells, cells.mean(1)])
-    if len(cells):  # what overshoots a value that the column rests on is that value
-        own.cells[channel, 0, 0] -= FAR * (cells[0, 0] == warp.range[0])
-        own.cells[channel, len(cells) - 1, 1] += FAR * (cells[-1, 1] == warp.range[1])
+    for side, cell in enumerate((0, len(cells) - 1) if len(cells) else ()):
+        if cells[cell, side] == warp.range[side]:  # what overshoots a value that it rests on is it
+            own.cells[channel, cell, side] += (-FAR, FAR)[side]
+            own.ends[channel, side] = cells[cell].mean()
     repeats = (np.sum(changes == 0) + 0.5) / (len(changes) + 1)
     own.repeats[channel] = (changes == 0).any() and repeats > LEAST_REPEATS
     shares = np.zeros(0)
@@ -70,11 +82,21 @@ def measure(
     own.bias[channel] = first_outputs(sizes, shares, repeats / 2)
     if warp.trending and changes.any():
         own.differenced[channel], own.step[channel] = True, np.sqrt(np.mean(changes**2))
-        one_way = changes.min() >= 0 or changes.max() <= 0
-        own.centred[channel] = not one_way and is_random_walk(warp.decode(levels), follows)
+        own.centred[channel] = is_price(warp, levels, follows)
         if not warp.log:  # changes on a coarse grid are no finer than it
             slope = np.ptp(warp.range) / (warp.knots[-2] - warp.knots[1])
             own.least_scale[channel] = max(1e-3, 0.3 * unit * slope / own.step[channel])
+
+
+def wandering(facts: Facts, deviations: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """[channels]: those whose mean over a stretch of rows swings widely within their series.
+
+    `deviations` [rows, channels] have NaN for holes, and `bounds` are those of the runs.
+    """
+    frame, runs = pd.DataFrame(deviations), owners_of(bounds)
+    slow = frame.groupby([runs, positions(bounds) // STRETCH]).transform("mean")
+    swings = (slow - frame.groupby(runs).transform("mean")).std() / frame.std()
+    return (swings.to_numpy() > WIDE_SWINGS) & (facts.channels.codes == 0)
 
 
 def value_limits(

@@ -13,6 +13,7 @@ from fetsgan_jax.data.population import Population
 from fetsgan_jax.data.profile import Profile
 from fetsgan_jax.data.timing import Timing, with_absent_rows
 from fetsgan_jax.fitting import channel_facts, linear, together
+from fetsgan_jax.fitting.common_factor import common_shocks
 from fetsgan_jax.methods.recipe.streams import RowExamples
 from fetsgan_jax.networks.flow import inputs
 from fetsgan_jax.networks.flow.facts import Facts, Sizes, bucket
@@ -31,9 +32,10 @@ LONG_RUNS = 200  # rows; with longer runs there are too few starts, and more are
 YOUNG_ROWS, YOUNG_SHARE, FIRST_SHARE = 24, 0.5, 0.15
 HELD_BLOCKS = 37  # of time; every eighth is held out, the last among them, and in other seasons
 LANDMARKS = 160
+REPAYMENT_ROWS = 16
+SHOCK_REACH = 1.3  # a common shock may be this many times the largest seen
 YEARS_FOR_INPUT = 1.9  # with fewer, the network would learn each date by heart
 WEIGHT_PRIOR = 100.0  # in nats for all of the data, so it fades as the rows grow
-MOVE_PRICE = 0.05  # in nats for a cell whose mean the network moves by one linear error
 MOST_REFILLS = 30  # rounds of filling holes, were every cell missing
 
 
@@ -50,6 +52,9 @@ def prepare(
     `seen` [rows] marks the rows to learn.
     """
     timing = Timing.fit(series, dataclasses.replace(clock, gaps=[], longest=0, unequal=False))
+    learned = with_absent_rows(_affordable(series.take(seen)))
+    if (shocks := _shocks(learned, codec)) is not None:
+        codec = codec.with_hidden_channel(SHOCK_REACH * float(np.ceil(np.abs(shocks).max())))
     encoded_levels = codec.encode(series.values)
     population = _population(series, encoded_levels[:, codec.trending])
     course = [
@@ -60,7 +65,7 @@ def prepare(
     static = sorted(np.argsort(-usage, kind="stable")[:MOST_STATIC].tolist())
     entities = len(series.lengths) * series.entities
 
-    series = with_absent_rows(_affordable(series.take(seen)))
+    series = learned
     warps, periods = codec.warps + timing.warps, timing.cycle_rows(series)
     levels = np.hstack([codec.encode(series.values), timing.encode(series)])
     hidden_by = codec.hidden_by + [-1] * len(timing.warps)
@@ -75,20 +80,35 @@ def prepare(
     s = RowSynthesizer(config, codec, population, timing.clock, profile, entities, {}, layout)
 
     encoded = history.split_runs(s.encoded(series), LONGEST_RUN)
+    if shocks is not None:
+        levels[:, 0] = encoded.levels[:, 0] = shocks
     facts = channel_facts.with_times(Facts.blank(sizes), timing, len(warps) - 1)
     facts.periods[:], facts.channels.hidden_by[: len(warps)] = periods, hidden_by
     units = [codec.precisions[link.column].unit for link in codec.links] + [0.0, 0.0]
     follows = within(encoded.bounds)
     for i, warp in enumerate(warps):
         channel_facts.measure(facts, sizes, i, warp, levels[:, i], follows, codes[i], units[i])
+    facts.channels.centred[: codec.hidden] = True
     values = encoded.values(facts)
-    values[np.ix_(encoded.bounds[:-1], facts.channels.differenced)] = np.nan
+    values[np.ix_(encoded.bounds[:-1], facts.channels.are_moves)] = np.nan
     facts, mean = _with_calendar(s, facts, series, encoded, values)
+    wanders = channel_facts.wandering(facts, values - mean, encoded.bounds)
+    facts.channels.repayment[:] = wanders / REPAYMENT_ROWS
     facts, encoded, errors = _with_dynamics(facts, sizes, encoded, mean, timing.gap is not None)
     sharing = together.sharing(series, np.where(np.isnan(values), np.nan, errors), facts)
     facts, examples = _examples(facts, sizes, encoded, ~np.isnan(values), series.owners)
     layout = dataclasses.replace(layout, sharing=sharing)
     return dataclasses.replace(s, layout=layout, params={"facts": facts}), examples
+
+
+def _shocks(series: Dataset, codec: ColumnCodec) -> np.ndarray | None:
+    """[rows]: the factor that the prices among the channels share, if they do."""
+    levels, follows = codec.encode(series.values), series.follows
+    pairs = zip(codec.warps, levels.T, strict=True)
+    prices = levels[:, [channel_facts.is_price(warp, x, follows) for warp, x in pairs]]
+    changes = np.diff(prices, axis=0, prepend=np.nan)
+    changes[1:][~follows] = np.nan
+    return common_shocks(changes)
 
 
 def _population(series: Dataset, trends: np.ndarray) -> Population:
@@ -164,7 +184,7 @@ def _with_dynamics(
 
     def with_chain(facts: Facts, errors: np.ndarray, deviations: np.ndarray) -> Facts:
         later = linear.chain(errors[ages > 0], readable)
-        opening = np.where(channels.differenced, rng.permutation(deviations), deviations)
+        opening = np.where(channels.are_moves, rng.permutation(deviations), deviations)
         first = linear.chain((deviations if starts.all() else opening)[starts], readable)
         both = (np.stack(pair, 1).astype(np.float32) for pair in zip(later, first, strict=True))
         chain, scale, spread = both
@@ -211,8 +231,8 @@ def _examples(
     rng, count, channels = np.random.default_rng(0), len(observed), facts.channels
     values, observed = encoded.values(facts), observed & channels.active
     if len(later := np.flatnonzero(encoded.ages)):  # any other change stands in for a first one
-        firsts = np.ix_(encoded.bounds[:-1], channels.differenced)
-        others = np.ix_(rng.choice(later, len(encoded.bounds) - 1), channels.differenced)
+        firsts = np.ix_(encoded.bounds[:-1], channels.are_moves)
+        others = np.ix_(rng.choice(later, len(encoded.bounds) - 1), channels.are_moves)
         values[firsts], observed[firsts] = values[others], observed[others]
     cells = np.stack([values] * 3, -1)
     for channel in np.flatnonzero(channels.active & ~channels.differenced):
@@ -264,6 +284,6 @@ def _examples(
         channels,
         drawn=np.array([0, learned], np.int32),
         held_out=np.array([min(learned, len(rows) - 1), len(rows)], np.int32),
-        penalties=np.array([WEIGHT_PRIOR / max(observed.sum(), 1), MOVE_PRICE], np.float32),
+        prior=np.array(WEIGHT_PRIOR / max(observed.sum(), 1), np.float32),
     )
     return facts._replace(feature_range=np.stack([low, high])), examples

@@ -28,11 +28,9 @@ from fetsgan_jax.evaluation.inputs import real_windows
 from fetsgan_jax.evaluation.published import published_scores
 from fetsgan_jax.fitting import flow
 from fetsgan_jax.fitting.closing_check import sample_to_check, without_copying
-from fetsgan_jax.fitting.free_running import with_chosen_trust
 from fetsgan_jax.fitting.task import Prepared
 from fetsgan_jax.methods import find_method
 from fetsgan_jax.model import Model
-from fetsgan_jax.sampling.row_synthesizer import RowSynthesizer
 from fetsgan_jax.sampling.synthesizer import Synthesizer
 from fetsgan_jax.sampling.whole_synthesizer import WholeSynthesizer
 from fetsgan_jax.schema.description import fit_overview
@@ -133,8 +131,6 @@ class GeneratorTask:
         def finish(trained: Trained) -> Model:
             params = calibrated(method, trained.params, corpus, jax.random.key(config.seed))
             trained_synthesizer = synthesizer.with_params(synthesizer.params | params)
-            if isinstance(trained_synthesizer, RowSynthesizer):
-                trained_synthesizer = with_chosen_trust(trained_synthesizer, self.dataset)
             return Model(self.table.schema, trained_synthesizer, trained.facts)
 
         return Prepared(synthesizer.config, method, corpus, finish)

@@ -23,6 +23,7 @@ YEARLY_GROUPS = (inputs.YEAR, inputs.HALF_YEAR, inputs.YEAR_BY_DAY, inputs.YEAR_
 # Ridge penalties to choose from, beside a regressor's own sum of squares.
 OWN_PENALTIES, CROSS_PENALTIES = (1e9, 1.0, 1e-2, 1e-4), (1e9, 1.0, 0.1, 1e-2, 1e-4)
 LEAST_GAIN = 1.0  # in rows' worth of squared error, for a penalty to be lowered by one place
+CLOSE_COMPANY = 0.8  # a correlation
 MOST_ROWS = 60_000  # of a regression
 
 
@@ -33,17 +34,26 @@ def folds_of(owners: np.ndarray) -> np.ndarray:
     return np.arange(len(owners)) * FOLDS // len(owners)
 
 
-def _year_folds(timestamps: np.ndarray) -> np.ndarray:
-    """Whole years where seasons come twice. Else blocks too long to look a date up across."""
-    back = timestamps.max() - timestamps
-    block = YEAR if back.max() >= 1.5 * YEAR else (back.max() + 1) / FOLDS
-    return (back // block).astype(int) % FOLDS
-
-
 def _moments(design: np.ndarray, targets: np.ndarray, folds: np.ndarray) -> tuple[np.ndarray, ...]:
     """For each fold: the design's products with itself, and with the targets."""
     parts = [(design[folds == i], targets[folds == i]) for i in np.unique(folds)]
     return np.array([x.T @ x for x, _ in parts]), np.array([x.T @ y for x, y in parts])
+
+
+def _yearly_moments(
+    design: np.ndarray, targets: np.ndarray, timestamps: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """By whole years where seasons come twice. Else by blocks too long to look a date up across."""
+    back = timestamps.max() - timestamps
+    if back.max() < 1.5 * YEAR:
+        return _moments(design, targets, (FOLDS * back / (back.max() + 1)).astype(int))
+    # About its own mean, a year in which nothing happened does not bear out another's one event.
+    folds = (back // YEAR).astype(int) % FOLDS
+    design, targets = design.copy(), targets.copy()
+    for rows in (folds == fold for fold in np.unique(folds)):
+        design[rows] -= design[rows].mean(0)
+        targets[rows] -= targets[rows].mean(0)
+    return _moments(design, targets, folds)
 
 
 def _supported_weights(
@@ -76,7 +86,8 @@ def calendar_mean(
         centre, level = design.mean(0), targets.mean(0, dtype=np.float64)
         design, targets = design - centre, targets - level
         plain, yearly = (
-            _moments(design, targets, x[rows]) for x in (folds, _year_folds(timestamps))
+            _moments(design, targets, folds[rows]),
+            _yearly_moments(design, targets, timestamps[rows]),
         )
         groups = [(group, plain, (1e-4, 0.0)) for group in DAILY_GROUPS + LIFE_GROUPS]
         groups += [(group, yearly, (1e-2, 0.5)) for group in YEARLY_GROUPS]
@@ -138,12 +149,17 @@ def with_forecast(
     own, cross, count = 0 * facts.own, 0 * facts.cross, len(readable)
     shared = regressors[:, SHARED_REGRESSORS[: cross.shape[1]]].reshape(len(regressors), -1)
     may_read = np.tile(readable, len(SHARED_REGRESSORS))[: cross.shape[1]]
+    # Any two levels that wander seem related. Only those that keep close company pull each other.
+    sizes = np.linalg.norm(deviations[rows], axis=0) + 1e-9
+    likeness = np.abs(deviations[rows].T @ deviations[rows]) / np.outer(sizes, sizes)
+    unrelated = (facts.channels.repayment > 0) & (likeness < CLOSE_COMPANY)
     some = regressors[rows], shared[rows].astype(np.float64)
     for channel in np.flatnonzero(facts.channels.active) if len(rows) > FOLDS else ():
         centred = facts.channels.centred[channel]  # a price: chance momentum would only pile up
         mine = np.arange(own.shape[1])[RECENT if centred else slice(None)]
         others = np.flatnonzero(may_read & (np.arange(len(may_read)) % count != channel))
         others = others[~(centred & facts.channels.centred[others % count])]
+        others = others[(others >= count) | ~unrelated[channel, others % count]]
         design = np.hstack([some[0][:, mine, channel], some[1][:, others]])
         weights = _ridge(
             design, deviations[rows, channel].astype(np.float64), folds[rows], len(mine)

@@ -62,7 +62,7 @@ class _Guided(Cues):
         encoded = history.roughly_filled(
             encoded._replace(levels=np.where(unknown, guess, self.known))
         )
-        unknown &= is_new[:, None] & facts.channels.active
+        unknown &= (is_new[:, None] | (facts.channels.codes == 0)) & facts.channels.active
         unknown[:, s.codec.channels :] = False
         # A known choice says nothing linear of the rest, as its errors are far from normal.
         weights = (facts.channels.codes == 0) | unknown
@@ -129,7 +129,7 @@ def write(
 
     Args:
         encoded: the series, with NaN in the cells to draw.
-        given: [entities], the rows of each that are history, and have no holes.
+        given: [entities], the rows of each that are history.
         guess: [rows, channels], where the search for the best fill begins.
     """
     count, plan = len(series.lengths), job.plan

@@ -52,4 +52,4 @@ def _to_units(codec: Any, encoded: np.ndarray) -> np.ndarray:
         )
     if not np.isfinite(values).all():
         raise InputError(OVERFLOW)
-    return values.reshape(encoded.shape)
+    return values.reshape(*encoded.shape[:-1], -1)

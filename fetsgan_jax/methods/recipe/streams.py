@@ -20,9 +20,11 @@ from fetsgan_jax.networks.flow.predictor import Outlook
 ROWS_PER_WINDOW = 8  # a batch has this many rows for each window of `train.batch_size`
 WATCHED_CELLS, LONG_RUN = 2**15, 10_000  # the second in steps times channels
 # How hard each kind of weight is held to 0. Those that all channels share rest on more rows.
-PRIORS = {"past": 1.0, "known": 0.3, "news": 0.33, "hidden": 1.0, "out": 1.0, "out_bias": 0.0}
-PRIORS |= {"common_hidden": 0.1, "common_out": 0.1, "coupling": 1.0, "common_coupling": 0.0}
-LAST_SHARE, LAST_PACE = 0.12, 0.12  # of the first phase's steps and learning rate
+PRIORS = {"past": 1.0, "known": 0.3, "news": 0.33, "hidden": 1.0, "out": 1.0}
+PRIORS |= {"common_hidden": 0.1, "common_out": 0.1, "coupling": 1.0}
+MOVE_PRICE = 0.05  # in nats for a cell whose mean the network moves by one linear error
+SIZE_WEIGHT = 2.0
+LAST_SHARE, LAST_PACE = 0.25, 0.15  # of the first phase's steps and learning rate
 
 
 class RowBatch(NamedTuple):
@@ -32,7 +34,7 @@ class RowBatch(NamedTuple):
     cells: jax.Array  # [channels, 3, examples]: each value, and its cell's edges
     observed: jax.Array  # [channels, examples]
     channels: Channels
-    penalties: jax.Array
+    prior: jax.Array
 
 
 class RowExamples(NamedTuple):
@@ -44,39 +46,39 @@ class RowExamples(NamedTuple):
     channels: Channels
     drawn: Any  # [2], the first row that is drawn, and the one after the last
     held_out: Any  # likewise
-    penalties: Any  # [2], on the squared weights and on the network's moves of the mean
+    prior: Any  # the weight of the squared weights
 
     def draw(self, keys: jax.Array) -> RowBatch:
         """One random row for each key."""
         rows = jax.vmap(lambda key: jax.random.randint(key, (), *self.drawn))(keys)
         outlook, cells, observed = jax.tree.map(lambda x: jnp.moveaxis(x[rows], 0, -1), self[:3])
         outlook = outlook._replace(features=outlook.features.astype(jnp.float32))
-        return RowBatch(outlook, cells, observed, self.channels, self.penalties)
+        return RowBatch(outlook, cells, observed, self.channels, self.prior)
 
     def watched(self) -> "RowExamples":
         return self._replace(drawn=self.held_out)
 
     def everything(self) -> "RowExamples":
-        return self._replace(drawn=self.held_out * np.array([0, 1], np.int32))
+        rows = self.held_out * np.array([0, 1], np.int32)
+        return self._replace(drawn=rows, held_out=rows)
 
 
 def terms(params: Params, batch: RowBatch, keys: jax.Array) -> dict[str, Mean]:
-    """The negative log-likelihood of a cell, and the penalties.
+    """The negative log-likelihood of a cell, and the terms that keep a free run on course.
 
-    The linear part has the long run right. Where the network moves the mean, an error that is
-    slight in one row adds up over many, so such moves have a price.
+    An error that is slight in one row adds up over many. The linear part has the long run's mean
+    right, so moves of it have a price. The errors' sizes feed the next rows' scales, where a bias
+    of 3% would grow to 25%, so they are scored too.
     """
-    weights = params["network"]
-    found, moved = filter.log_prob(weights, batch.channels, batch.outlook, batch.cells)
-    numbers = batch.observed & (batch.channels.codes == 0)[:, None] & ~batch.outlook.first
-    squares = sum(PRIORS[name] * jnp.square(x).sum() for name, x in weights.items())
-    prior = batch.penalties[0] * squares
+    weights, channels, observed = params["network"], batch.channels, batch.observed
+    found = filter.scores(weights, channels, batch.outlook, batch.cells)
+    numbers = observed & (channels.codes == 0)[:, None] & ~batch.outlook.first
+    squares = sum(prior * jnp.square(weights[name]).sum() for name, prior in PRIORS.items())
     return {
-        "nll": Mean.of(-found, batch.observed),
-        "mean_moves": Mean.of(
-            batch.penalties[1] * numbers * jnp.sqrt(moved**2 + 1e-2), batch.observed
-        ),
-        "prior": Mean(prior, jnp.float32(1)),
+        "nll": Mean.of(-found.log_prob, observed),
+        "mean_moves": Mean.of(MOVE_PRICE * numbers * jnp.sqrt(found.move**2 + 1e-2), observed),
+        "sizes": Mean.of(SIZE_WEIGHT * numbers * found.size_loss, observed),
+        "prior": Mean(batch.prior * squares, jnp.float32(1)),
     }
 
 
@@ -87,7 +89,7 @@ def _score(params: Params, batch: RowBatch, keys: jax.Array) -> jax.Array:
 
 def build(config: ConfigDict, sizes: Sizes, rows: int) -> Method:
     """For a filter of these `sizes`, which is to learn from so many `rows`."""
-    loss = dict.fromkeys(("nll", "mean_moves", "prior"), 1.0)
+    loss = dict.fromkeys(("nll", "mean_moves", "sizes", "prior"), 1.0)
     update = descent(("network",), loss, 5 * config.train.learning_rate, clip=2.0)
     size = ROWS_PER_WINDOW * config.train.batch_size // (1 if sizes.channels <= 32 else 4)
     steps = max(min(rows // 5, 5000, 100_000 // sizes.channels), 1000)

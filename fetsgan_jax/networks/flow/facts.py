@@ -79,16 +79,22 @@ class Channels(NamedTuple):
     differenced: Any  # whether its value is its change, in units of `step`
     step: Any
     centred: Any  # whether the network may not move its mean, as for a price
+    repayment: Any  # the share of the network's moves of the mean that each row takes back
     codes: Any  # how many values a choice has; 0 for a number
     repeats: Any  # whether a number keeps its level often enough to model that
     least_scale: Any
     hidden_by: Any  # the earlier channel that marks this one as blank, or -1
     cells: Any  # [channels, cells, 3]: each recurring value's lower edge, upper edge and itself
+    ends: Any  # [channels, 2]: the values that stand for all below them, and all above
     bias: Any  # [channels, outputs], the network's outputs before training
     chain: Any  # [channels, 2, channels], on earlier channels' errors, in later and in first rows
     scale: Any  # [channels, 2], of the errors that the chain leaves, likewise
     spread: Any  # of the errors before the chain
-    trust: Any  # the share that is kept of the network's move of the mean
+
+    @property
+    def are_moves(self) -> Any:
+        """Whether its value is a change or a shock, which a series' first row does not show."""
+        return self.differenced | self.centred
 
 
 class Facts(NamedTuple):
@@ -126,16 +132,17 @@ class Facts(NamedTuple):
             differenced=full(False, count),
             step=full(1.0, count),
             centred=full(False, count),
+            repayment=full(0.0, count),
             codes=full(0, count),
             repeats=full(False, count),
             least_scale=full(1e-3, count),
             hidden_by=full(-1, count),
             cells=full(1e9, count, sizes.cells, 3),
+            ends=unlimited(count).T.copy(),
             bias=full(0.0, count, sizes.outputs),
             chain=full(0.0, count, 2, count),
             scale=full(1.0, count, 2),
             spread=full(1.0, count),
-            trust=full(1.0, count),
         )
         return cls(
             channels,

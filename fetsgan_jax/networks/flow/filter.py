@@ -16,6 +16,7 @@ from fetsgan_jax.networks.flow.state import Memory, State
 Array = Any  # NumPy's on the host, and JAX's in a program
 # The rows to come are taken to be as calm or as wild as this one, within these factors of variance.
 GUIDE_GAINS = (0.25, 4.0)
+LEAST_SIZE = 0.1  # of the linear model's errors; smaller distances count alike
 
 
 def outlook(facts: Facts, memory: Memory, known: inputs.Known) -> tuple[Outlook, jax.Array]:
@@ -31,18 +32,23 @@ def outlook(facts: Facts, memory: Memory, known: inputs.Known) -> tuple[Outlook,
     return found, mean
 
 
-def log_prob(
-    weights: Weights, channels: Channels, seen: Outlook, cells: jax.Array
-) -> tuple[jax.Array, jax.Array]:
-    """Each value's log-likelihood, and how far the network moves its mean, in linear errors.
+class Scores(NamedTuple):
+    """How real values fare under the filter. Each is [channels, examples]."""
 
-    `cells` is [channels, 3, examples]: each value, and its cell's edges. Both results are
-    [channels, examples].
-    """
+    log_prob: jax.Array
+    move: jax.Array  # of the mean from the linear forecast, in that forecast's errors
+    size_loss: jax.Array  # least where the distance from the linear forecast is as expected
 
-    def visit(turn: Turn, cell: jax.Array) -> tuple[jax.Array, Any]:
-        moved = (turn.distribution.mean - turn.linear) / turn.scale
-        return cell[0], (turn.distribution.log_prob(*cell), moved)
+
+def scores(weights: Weights, channels: Channels, seen: Outlook, cells: jax.Array) -> Scores:
+    """`cells` is [channels, 3, examples]: each value, and its cell's edges."""
+
+    def visit(turn: Turn, cell: jax.Array) -> tuple[jax.Array, Scores]:
+        distribution, linear = turn.distribution, jax.lax.stop_gradient(turn.linear)
+        move, floor = distribution.mean - turn.linear, LEAST_SIZE * turn.scale
+        size = (jnp.abs(cell[0] - linear) + floor) / (distribution.mean_distance(linear) + floor)
+        size_loss = size - jnp.log(size) - 1
+        return cell[0], Scores(distribution.log_prob(*cell), move / turn.scale, size_loss)
 
     return sweep(merged(weights, channels), channels, seen, visit, cells)[1]
 
@@ -106,20 +112,28 @@ def _within(facts: Channels, value: jax.Array, limits: jax.Array) -> jax.Array:
 
 def _next_row(
     weights: Weights, facts: Facts, memory: Memory, known: inputs.Known, row: Schedule, recent: Any
-) -> tuple[jax.Array, jax.Array]:
-    """The values drawn and the calendar's mean. `recent` has the guide's x of earlier rows."""
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """The values drawn, the calendar's mean and the new `Memory.moves`.
+
+    `recent` has the guide's x of earlier rows.
+    """
     channels, (seen, mean) = facts.channels, outlook(facts, memory, known)
     origin, step = channels.differenced[:, None] * memory.level, channels.step[:, None]
     given: dict[str, Any] = {"fixed": (row.fixed - origin) / step, "resting": seen.resting}
-    given |= {"noise": (row.uniform, row.normal)}
+    given |= {"noise": (row.uniform, row.normal), "moves": memory.moves}
     given |= {"limits": facts.limits[:, :, known.slot].swapaxes(0, 1)}
     if guide := row.guide:
         centres = (guide.reference - origin) / step
         pull = guide.pull - (guide.slopes[:, 1:] * recent).sum((1, 2))
         given["guide"] = centres, pull * step, guide.precision * step**2, guide.slopes[:, 0]
 
-    def visit(turn: Turn, given: dict[str, Any]) -> tuple[jax.Array, None]:
-        distribution, own = turn.distribution, turn.facts
+    def visit(turn: Turn, given: dict[str, Any]) -> tuple[jax.Array, jax.Array]:
+        # In a level that wanders, the network's slight errors would add up over many rows. So its
+        # moves are soon taken back, and the long run stays the linear model's.
+        own = turn.facts
+        distribution = turn.distribution.shifted(-own.repayment * given["moves"])
+        mean = distribution._replace(means=distribution.means.clip(*own.ends)).mean
+        moves = given["moves"] + ~seen.first * (mean - turn.linear)
         if guide:
             centre, pull, precision, slopes = given["guide"]
             pull -= own.step * (slopes * step * (turn.row - centres)).sum(0)
@@ -131,10 +145,11 @@ def _next_row(
         value = jnp.where(hidden, turn.linear + turn.scale * given["noise"][1], value)
         stays = (value == given["resting"]) & ~seen.first
         value = jnp.where(stays | (own.codes > 0), value, _within(own, value, given["limits"]))
-        return own.active * jnp.where(jnp.isnan(given["fixed"]), value, given["fixed"]), None
+        return own.active * jnp.where(jnp.isnan(given["fixed"]), value, given["fixed"]), moves
 
     shown = channels.cells[:, 0, 2]  # a flag's first code
-    return sweep(weights, channels, seen, visit, given)[0], mean
+    values, moves = sweep(weights, channels, seen, visit, given)
+    return values, mean, moves
 
 
 def generate(
@@ -163,7 +178,8 @@ def generate(
         (now, recent), ticks, values = carry
         row = jax.tree.map(lambda x: x[i], schedule)
         known = inputs.known(facts, inputs.later(facts, row.timing, ticks), static)
-        value, mean = _next_row(weights, facts, now.memory, known, row, recent)
+        value, mean, moves = _next_row(weights, facts, now.memory, known, row, recent)
+        now = now._replace(memory=now.memory._replace(moves=moves))
         now = state.after(facts, now, number + i, value, mean)
         if row.guide:
             recent = jnp.concatenate([(now.memory.level - row.guide.reference)[None], recent[:-1]])

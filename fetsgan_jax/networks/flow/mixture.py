@@ -33,6 +33,13 @@ class Mixture(NamedTuple):
         squares = jnp.square(self.means - self.mean) + jnp.square(self.scales)
         return (jnp.exp(self.log_weights) * squares).sum(0)
 
+    def mean_distance(self, centre: jax.Array) -> jax.Array:
+        """The mean of |value - `centre`|."""
+        offsets, scales = self.means - centre, self.scales + 1e-6
+        scores = offsets / (np.sqrt(2) * scales)
+        distances = offsets * erf(scores) + np.sqrt(2 / np.pi) * scales * jnp.exp(-(scores**2))
+        return (jnp.exp(self.log_weights) * distances).sum(0)
+
     def shifted(self, by: jax.Array) -> "Mixture":
         """With its Gaussians moved so that its mean moves `by` [examples], if they weigh enough."""
         weight = jnp.maximum(jnp.exp(self.log_weights[:GAUSSIANS]).sum(0), 0.2)

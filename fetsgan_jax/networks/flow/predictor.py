@@ -27,6 +27,8 @@ LEAST_FIRST_SCALE = 0.02  # of a channel's spread, so that first rows cannot be 
 BIAS_PACE = 6.0  # a bias may have far to go, and Adam moves every weight alike
 LARGEST_SCALE = 30.0  # times the linear model's
 
+OWN_WEIGHTS = ("news", "hidden", "out", "out_bias", "coupling")  # by channel
+
 Weights = dict[str, jax.Array]
 
 
@@ -125,8 +127,7 @@ def _distribution(
         jnp.concatenate([linear + scale * shifts, jnp.where(points > NEVER, places, 0)]),
         jnp.concatenate([scales, jnp.zeros_like(points)]),
     )
-    kept = jnp.where(facts.centred, 0, jnp.where(first, 1, facts.trust))
-    return mixture.shifted((1 - kept) * (linear - mixture.mean))
+    return mixture.shifted(facts.centred * (linear - mixture.mean))
 
 
 def sweep(
@@ -176,7 +177,7 @@ def sweep(
         lately += rates[i] * (news[:POOLED_NEWS] - lately)
         return (shared, lately, errors.at[i].set(value - expected), row.at[i].set(value)), result
 
-    by_channel = {name: weights[name] for name in ("news", "hidden", "out", "out_bias", "coupling")}
+    by_channel = {name: weights[name] for name in OWN_WEIGHTS}
     inputs = jnp.arange(count), channels, by_channel, outlook[:3], given
     nothing = jnp.zeros((count, examples))
     start = shared, jnp.zeros((POOLED_NEWS, examples)), nothing, nothing

@@ -35,6 +35,7 @@ class Memory(NamedTuple):
     errors: jax.Array  # of the linear forecast, newest first
     activity: jax.Array  # running means of the errors' sizes
     unchanged: jax.Array  # rows for which the level has stayed
+    moves: jax.Array  # the sum of the network's moves of the mean, over the rows that it wrote
     shares: jax.Array  # [channels, codes, examples], of each code so far
 
 
@@ -60,6 +61,7 @@ def first_state(sizes: Sizes, levels: np.ndarray) -> State:
         errors=zeros(2),
         activity=zeros(len(ACTIVITY_ROWS)),
         unchanged=zeros(),
+        moves=zeros(),
         shares=zeros(sizes.code_features).swapaxes(0, 1),
     )
     return State(memory, tuple(zeros(sizes.ring) for _ in RING_RATES))
@@ -109,7 +111,7 @@ def features(facts: Facts, memory: Memory, mean: jax.Array) -> jax.Array:
     """What the network reads of the past, [channels, features, examples]."""
     channels, spread = facts.channels, facts.channels.spread[:, None]
     found = [
-        memory.level,
+        memory.level * ~channels.centred[:, None],  # a price would tell the date
         squash(memory.deviation),
         *squash(memory.changes[:2] / spread),
         squash(memory.errors[0]),
@@ -171,6 +173,7 @@ def after(
         unchanged=jnp.where(
             seen & (value == resting_value(facts, memory)), memory.unchanged + 1, 0
         ),
+        moves=memory.moves,
         shares=memory.shares + (code - memory.shares) / jnp.minimum(MOST_CODES, memory.age + 1),
     )
     return State(memory, tuple(rings))
