@@ -30,7 +30,7 @@ MOST_STATIC = 96  # features
 LONG_RUNS = 200  # rows; with longer runs there are too few starts, and more are made up
 # Made-up starts: these shares of the rows are also learned as early rows, and as first ones.
 YOUNG_ROWS, YOUNG_SHARE, FIRST_SHARE = 24, 0.5, 0.15
-HELD_BLOCKS = 37  # of time; every eighth is held out, the last among them, and in other seasons
+HELD_BLOCKS, HELD_ROWS = 397, 8  # of time, of at least so many rows; every eighth is held out
 LANDMARKS = 160
 REPAYMENT_ROWS = 16
 SHOCK_REACH = 1.3  # a common shock may be this many times the largest seen
@@ -264,7 +264,8 @@ def _examples(
     low, high = ranges[:, 0].min(0), ranges[:, 1].max(0)
     rows = np.concatenate([rows for rows, _ in parts])
     many = encoded.owners[-1] >= 32
-    held = (encoded.owners[rows] if many else rows * HELD_BLOCKS // count) % 8 == 4
+    blocks = rows // max(count // HELD_BLOCKS, min(HELD_ROWS, count // 8), 1)
+    held = (encoded.owners[rows] if many else blocks) % 8 == 4
     order = np.argsort(held, kind="stable")
     capacity = bucket(len(rows), (2**13, 2**15, 2**16, 2**17))
 
