@@ -10,7 +10,7 @@ import numpy as np
 
 from fetsgan_jax.networks.flow import inputs
 from fetsgan_jax.networks.flow.facts import CALENDAR_TERMS, LIFE_INPUTS, Facts
-from fetsgan_jax.networks.flow.state import RECENT, SHARED_REGRESSORS
+from fetsgan_jax.networks.flow.state import CYCLIC, RECENT, SHARED_REGRESSORS
 from fetsgan_jax.schema.time_grid import YEAR
 
 FOLDS = 6
@@ -156,10 +156,11 @@ def with_forecast(
     some = regressors[rows], shared[rows].astype(np.float64)
     for channel in np.flatnonzero(facts.channels.active) if len(rows) > FOLDS else ():
         centred = facts.channels.centred[channel]  # a price: chance momentum would only pile up
-        mine = np.arange(own.shape[1])[RECENT if centred else slice(None)]
+        mine = np.arange(own.shape[1])[RECENT if centred else slice(CYCLIC.stop)]
         others = np.flatnonzero(may_read & (np.arange(len(may_read)) % count != channel))
         others = others[~(centred & facts.channels.centred[others % count])]
-        others = others[(others >= count) | ~unrelated[channel, others % count]]
+        is_level = np.isin(SHARED_REGRESSORS[others // count], (0, CYCLIC.stop))
+        others = others[~(is_level & unrelated[channel, others % count])]
         design = np.hstack([some[0][:, mine, channel], some[1][:, others]])
         weights = _ridge(
             design, deviations[rows, channel].astype(np.float64), folds[rows], len(mine)

@@ -11,7 +11,7 @@ from fetsgan_jax.networks.flow.facts import Facts, Sizes
 from fetsgan_jax.networks.flow.inputs import TIMING
 from fetsgan_jax.networks.flow.predictor import Outlook
 from fetsgan_jax.networks.flow.smoother import FEWEST_LAGS, MOST_LAGS, Smoother
-from fetsgan_jax.networks.flow.state import State, first_state
+from fetsgan_jax.networks.flow.state import COURSE, State, first_state
 from fetsgan_jax.runtime.cache import cached_jit, quick_compilation
 from fetsgan_jax.schema.segments import filled, positions
 
@@ -147,7 +147,7 @@ def unit_errors(facts: Facts, sizes: Sizes, encoded: Encoded) -> np.ndarray:
 
 def lags_for(facts: Facts, cells: int, free: int, most_values: int) -> int:
     """Back to the last short cycle, if a band for so many `cells` in `free` channels has room."""
-    wanted = int(facts.periods[0]) + 3
+    wanted = int(facts.periods[0]) + COURSE
     fits = wanted <= MOST_LAGS and cells * wanted * free <= most_values
     return max(wanted, FEWEST_LAGS) if fits else FEWEST_LAGS
 

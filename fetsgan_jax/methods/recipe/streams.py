@@ -23,7 +23,7 @@ WATCHED_CELLS, LONG_RUN = 2**15, 10_000  # the second in steps times channels
 PRIORS = {"past": 1.0, "known": 0.3, "news": 0.33, "hidden": 1.0, "out": 1.0}
 PRIORS |= {"common_hidden": 0.1, "common_out": 0.1, "coupling": 1.0}
 MOVE_PRICE = 0.05  # in nats for a cell whose mean the network moves by one linear error
-SIZE_WEIGHT = 2.0
+SIZE_WEIGHT = 4.0
 PATIENCE = 6  # scorings
 LAST_SHARE, LAST_PACE = 0.25, 0.15  # of the first phase's steps and learning rate
 
@@ -95,7 +95,9 @@ def build(config: ConfigDict, sizes: Sizes, rows: int) -> Method:
     size = ROWS_PER_WINDOW * config.train.batch_size // (1 if sizes.channels <= 32 else 4)
     steps = max(min(rows // 5, 5000, 100_000 // sizes.channels), 1000)
     watched = max(WATCHED_CELLS // sizes.channels, 256)
-    stopping = EarlyStopping(_score, watched, 0.002, every=50, patience=PATIENCE, view=RowExamples.watched)
+    stopping = EarlyStopping(
+        _score, watched, 0.002, every=50, patience=PATIENCE, view=RowExamples.watched
+    )
     first = Phase("next rows", steps, size, (Stage(terms, (update,)),), stopping, pace=1.0)
     # The rows that chose when to stop are then learned too, gently.
     last = first._replace(

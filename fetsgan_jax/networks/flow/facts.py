@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 GAUSSIANS = 5  # in each value's mixture
-OWN_REGRESSORS, CROSS_REGRESSORS = 18, 4  # of a channel, for its own forecast and for the others'
+OWN_REGRESSORS, CROSS_REGRESSORS = 26, 6  # of a channel, for its own forecast and for the others'
 FEATURES = 16  # of each channel's past, besides those of its codes
 CALENDAR_TERMS, CALENDAR_INPUTS, LIFE_INPUTS = 111, 19, 8
 DAY_SLOTS = 48  # parts of the day, each with its own limits

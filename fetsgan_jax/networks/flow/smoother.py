@@ -15,7 +15,7 @@ from fetsgan_jax.networks.flow.filter import Guide
 from fetsgan_jax.networks.flow.state import SHARED_REGRESSORS
 
 OPENING_SPREAD = 3.0  # of a trend's first level, on a scale where the real levels have 1
-FEWEST_LAGS, MOST_LAGS = 4, 51
+FEWEST_LAGS, MOST_LAGS = 4, 53
 
 
 def whitening(facts: Facts) -> np.ndarray:

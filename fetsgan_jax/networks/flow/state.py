@@ -18,8 +18,11 @@ ACTIVITY_ROWS = np.array([4, 20, 100], np.float32)
 # Three memories of a cycle: the last short one, a mean of short ones, and a mean of long ones.
 RING_PERIODS, RING_RATES = (0, 0, 1), (1.0, 0.12, 0.3)
 # Among a channel's regressors: the deviation and its changes; the means; the cycles.
-RECENT, SLOW, CYCLIC = slice(0, 4), slice(4, 9), slice(9, 18)
-SHARED_REGRESSORS = np.array([0, 1, 2, 5])  # those that the other channels read too
+RECENT, SLOW, CYCLIC = slice(0, 4), slice(4, 9), slice(9, 24)
+# The other channels read some too, and two more that grow with the calendar's mean: a warm day
+# raises a summer's load, and lowers a winter's.
+SHARED_REGRESSORS = np.array([0, 1, 2, 5, 24, 25])
+COURSE = 5  # rows of each cycle that are regressors: the last three, the next and the one after
 
 
 class Memory(NamedTuple):
@@ -31,7 +34,7 @@ class Memory(NamedTuple):
     deviation: jax.Array
     changes: jax.Array  # of the deviations, newest first
     means: jax.Array
-    cycles: jax.Array  # [rings, 3, ...]: the course at the last row, the next and the one after
+    cycles: jax.Array  # [rings, COURSE, ...]
     errors: jax.Array  # of the linear forecast, newest first
     activity: jax.Array  # running means of the errors' sizes
     unchanged: jax.Array  # rows for which the level has stayed
@@ -57,7 +60,7 @@ def first_state(sizes: Sizes, levels: np.ndarray) -> State:
         deviation=zeros(),
         changes=zeros(3),
         means=zeros(len(MEAN_ROWS)),
-        cycles=zeros(len(RING_RATES), 3),
+        cycles=zeros(len(RING_RATES), COURSE),
         errors=zeros(2),
         activity=zeros(len(ACTIVITY_ROWS)),
         unchanged=zeros(),
@@ -81,7 +84,8 @@ def resting_value(facts: Facts, memory: Memory) -> jax.Array:
 def regressors(memory: Memory) -> jax.Array:
     """[OWN_REGRESSORS, channels, examples]."""
     slow, cyclic = memory.deviation - memory.means, jax.lax.collapse(memory.cycles, 0, 2)
-    return jnp.concatenate([memory.deviation[None], memory.changes, slow, cyclic])
+    recent = jnp.concatenate([memory.deviation[None], memory.changes])
+    return jnp.concatenate([recent, slow, cyclic, recent[:2] * (memory.value - memory.deviation)])
 
 
 def forecast(facts: Facts, memory: Memory) -> jax.Array:
@@ -153,11 +157,11 @@ def after(
         state.rings, memory.cycles, RING_PERIODS, RING_RATES, strict=True
     ):
         period = jnp.maximum(facts.periods[index], 1)
-        updated = course[1] + rate * (deviation - means[2] - course[1])
+        updated = course[-2] + rate * (deviation - means[2] - course[-2])
         rings.append(jax.lax.dynamic_update_index_in_dim(ring, updated, number % period, 0))
         ahead = jax.lax.dynamic_index_in_dim(rings[-1], (number + 2) % period, keepdims=False)
         ahead = jnp.where((period > 1) & (memory.age + 2 >= period), ahead, 0)
-        cycles.append(jnp.stack([course[1], course[2], ahead]))
+        cycles.append(jnp.concatenate([course[1:], ahead[None]]))
     code = one_hot(channels.cells, channels.codes, value, memory.shares.shape[1])
     moved = memory.level + channels.step[:, None] * value
     memory = Memory(
