@@ -7,7 +7,7 @@ from unittest import mock
 from fetsgan_jax import methods
 from fetsgan_jax.data import clock, order, warps
 from fetsgan_jax.data import column_codec as columns
-from fetsgan_jax.fitting import channel_facts
+from fetsgan_jax.fitting import channel_facts, flow
 from fetsgan_jax.methods.base import Method, Update
 
 
@@ -48,7 +48,7 @@ def _encoder() -> Iterator[None]:
 
 def _network() -> contextlib.AbstractContextManager:
     """The filter keeps its linear part, with errors of one fixed shape."""
-    return _terms("nll", "mean_moves", "prior")
+    return _terms("nll", "mean_moves", "sizes", "prior")
 
 
 WITHOUT: dict[str, Callable[[], contextlib.AbstractContextManager]] = {
@@ -59,6 +59,9 @@ WITHOUT: dict[str, Callable[[], contextlib.AbstractContextManager]] = {
     "network": _network,
     "all_rows": lambda: _phases("all rows"),
     "price_of_moves": lambda: _terms("mean_moves"),
+    "sizes": lambda: _terms("sizes"),
+    "repayment": lambda: mock.patch.object(flow, "REPAYMENT_ROWS", float("inf")),
+    "common_factor": lambda: mock.patch.object(flow, "common_shocks", lambda changes: None),
     "watching": lambda: _changed(
         lambda m: m._replace(phases=tuple(p._replace(stopping=None) for p in m.phases))
     ),

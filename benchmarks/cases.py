@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 import pandas as pd
+from ablations import WITHOUT
 from ml_collections import ConfigDict
 
 from fetsgan_jax import runtime
@@ -81,11 +82,13 @@ def run_tables(about: str, tables: list[Callable[[Path, Path, int], Figures]]) -
     arguments.add_argument("cases", nargs="*", default=list(by_name), help=", ".join(by_name))
     arguments.add_argument("--judges", type=Path, help="the folder of the independent judges")
     arguments.add_argument("--seeds", type=int, default=3)
+    arguments.add_argument("--without", default="nothing", choices=list(WITHOUT))
     given = arguments.parse_args()
     for name in given.cases:
-        runs = pd.concat(
-            by_name[name](given.data, given.judges, seed) for seed in range(given.seeds)
-        )
+        with WITHOUT[given.without]():
+            runs = pd.concat(
+                by_name[name](given.data, given.judges, seed) for seed in range(given.seeds)
+            )
         by_row = runs.astype(float).groupby(level=0, sort=False)
         print(
             f"{name}, median of {given.seeds}:\n{by_row.median().round(3).to_string()}", flush=True

@@ -45,7 +45,7 @@ def _regularised(model: Model) -> Iterator[Model]:
     s = model.synthesizer
     if isinstance(s, RowSynthesizer):
         network = s.params["network"]
-        outputs = [name for name in network if name.endswith("out")]
+        outputs = [name for name in network if name.endswith(("out", "coupling"))]
         changes = [
             {"network": network | {name: np.float32(share) * network[name] for name in outputs}}
             for share in NETWORK_SHARES

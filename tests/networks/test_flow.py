@@ -44,6 +44,7 @@ def test_draws_follow_the_mixture_and_tilted_ones_follow_it_reweighted():
     plain = np.asarray(mixture(count).draw(*noise))
     assert np.mean(plain == 0.5) == pytest.approx(0.2, abs=0.005)
     assert stats.kstest(plain[plain != 0.5], lambda x: cdf(x) / 0.8).statistic < 0.01
+    assert mixture().mean_distance(0.3) == pytest.approx(np.abs(plain - 0.3).mean(), abs=0.01)
     weights = np.exp(0.7 * (plain - 1) - 0.4 * (plain - 1) ** 2 / 2)
     tilted = np.asarray(mixture(count).tilted(1.0, 0.7, 0.4).draw(*noise))
     for view in (lambda x: x, np.square, lambda x: x == 0.5):
@@ -67,7 +68,7 @@ def test_the_memory_holds_the_last_cycle_and_nothing_of_another_series():
     alone = history.read(facts, SIZES, encoded(x[25:], [0, 35]), lambda _, found: found)
     np.testing.assert_allclose(both[25:], alone, atol=1e-6)
     above_mean = x[:25] - x[:25].cumsum(0) / np.arange(1, 26)[:, None]
-    np.testing.assert_allclose(both[4:25, 10], above_mean[:21], atol=1e-5)
+    np.testing.assert_allclose(both[4:25, 12], above_mean[:21], atol=1e-5)
     np.testing.assert_allclose(both[2:25, 1], np.diff(x[:24], axis=0), atol=1e-5)
 
 

@@ -1,0 +1,77 @@
+"""What follows from many rows: shared crashes, and levels that wander."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+from fetsgan_jax.data.warps import Warp
+from fetsgan_jax.fitting.common_factor import common_shocks
+from fetsgan_jax.model import Model
+from fetsgan_jax.schema.table import read_table
+from fetsgan_jax.storage.loading import load
+from tests.support import fit_table, recipe_config, untrained
+
+
+def market(rows=3000, seed=0):
+    """Five prices' returns, and the heavy-tailed factor that makes half of each one's variance."""
+    rng = np.random.default_rng(seed)
+    factor = rng.standard_t(4, rows) / np.sqrt(2)
+    return 0.01 * (factor[:, None] + rng.normal(size=(rows, 5))), factor
+
+
+def test_the_common_factor_is_found_and_leaves_independent_errors():
+    returns, factor = market()
+    found = common_shocks(np.where(np.arange(3000)[:, None] % 50 == np.arange(5), np.nan, returns))
+    # Five prices tell 5/6 of its variance, and a draw from what they tell has that correlation.
+    assert np.corrcoef(found, factor)[0, 1] == pytest.approx(5 / 6, abs=0.04)
+    left = returns - found[:, None] * (found @ returns) / (found @ found)
+    np.testing.assert_allclose(np.corrcoef(left.T), np.eye(5), atol=0.08)
+    assert common_shocks(returns - 0.01 * factor[:, None]) is None
+
+
+def test_prices_crash_together_and_the_factor_stays_hidden(tmp_path):
+    returns = market()[0]
+    real = pd.DataFrame(100 * np.exp(returns.cumsum(0)), columns=list("abcde"))
+    fit_table(read_table(real), recipe_config(**{"train.steps": 300}), tmp_path).save(
+        tmp_path / "m"
+    )
+    model = load(tmp_path / "m", {"generator": Model})
+    assert model.synthesizer.codec.hidden == 1
+    found = model.sample(32, 1000, after=real)
+    assert list(found) == [*real, "synthetic_id"]
+    ours = np.diff(np.log(found[list(real)].to_numpy().reshape(32, 1000, 5)), axis=1).reshape(-1, 5)
+    assert np.corrcoef(ours.T)[np.triu_indices(5, 1)].mean() == pytest.approx(0.5, abs=0.08)
+    portfolio = ours.mean(1)
+    assert np.mean(np.abs(portfolio) > 4 * portfolio.std()) > 0.001  # 0.00006 if it were normal
+
+
+def test_a_steady_push_by_the_network_does_not_add_up_in_a_level_that_wanders():
+    rng = np.random.default_rng(0)
+    levels = np.repeat(rng.permutation(np.linspace(-2, 2, 12)), 500)
+    quick = lfilter([1], [1, -0.5], rng.normal(size=(len(levels), 2)), axis=0)
+    real = pd.DataFrame({"wanders": levels + quick[:, 0], "steady": quick[:, 1]})
+    table = read_table(real)
+    s = untrained(table, recipe_config())[0]
+    assert (s.facts.channels.repayment > 0).tolist() == [True, False]
+
+    def mean_of_last_rows(push):
+        bias = np.array(s.params["network"]["out_bias"])
+        bias[:, 5:9] = push / 6  # the Gaussians' shifts, in errors
+        pushed = s.with_params(s.params | {"network": s.params["network"] | {"out_bias": bias}})
+        found = Model(table.schema, pushed, {}).sample(32, 400, after=real[:3200])
+        return found[list(real)].to_numpy().reshape(32, 400, 2)[:, 200:].mean((0, 1))
+
+    wanders, steady = mean_of_last_rows(0.2) - mean_of_last_rows(0)
+    assert steady == pytest.approx(0.2 / (1 - 0.5), abs=0.08)
+    assert abs(wanders) < steady / 2  # were it not taken back, it would be many times as much
+
+
+def test_a_dead_band_is_no_wider_than_a_step():
+    """Such as a meter that shows 0 for any reading within 1 of it."""
+    true = lfilter([0.2], [1, -0.99], np.random.default_rng(0).normal(size=5000))
+    values = np.where(np.abs(true) < 1, 0, true)
+    warp = Warp.fit(values, np.ones(4999, bool))
+    steps = np.abs(np.diff(warp.encode(values)))
+    assert np.ptp(warp.cells) < 2 * np.median(steps[steps > 0])
+    np.testing.assert_allclose(warp.decode(warp.encode(values)), values, atol=1e-9)
