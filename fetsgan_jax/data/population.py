@@ -35,14 +35,16 @@ class Attribute:
         if variable.levels:
             return cls(np.arange(float(variable.levels)).tolist(), [])
         levels, counts = np.unique(values, return_counts=True)
-        if len(levels) == 1 or (len(levels) <= MAX_LEVELS and counts.min() >= CROWD):
-            return cls(levels.tolist(), [])
+        common = (counts >= CROWD) | (len(levels) == 1)
+        # Quantiles would put made-up values between such levels, for the sake of a few entities.
+        if 0 < common.sum() <= MAX_LEVELS and counts[~common].sum() < CROWD:
+            return cls(levels[common].tolist(), [])
         knots = quantiles.fit(values, None if variable.public else np.arange(len(values)))
         knots = np.clip(knots, variable.floor, variable.ceiling).tolist()
         if knots[0] == knots[-1]:
             return cls(knots[:1], [])
         unit = Precision.fit((levels - levels[0]).round(9)).unit if len(levels) > 4 else 0.0
-        return cls([], knots, float(levels[0] % unit if unit else 0.0), unit)
+        return cls([], knots, round(float(levels[0] % unit), 9) if unit else 0.0, unit)
 
     def features(self, values: np.ndarray) -> np.ndarray:
         """For the networks, [count, features]. A withheld label has none set."""

@@ -140,6 +140,7 @@ class Timing:
                 found[i] = turns - np.floor(turns)
             if self.clock.daily:
                 found[4] = grid.local(grid.timestamps(ticks - 1)) // DAY != local // DAY
+        found[8] = NO_DEADLINE
         if self.lives:
             found[5], found[7] = position, ticks - start
             found[6] = 0 if self.end else length - 1 - position

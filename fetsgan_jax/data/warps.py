@@ -16,7 +16,7 @@ from fetsgan_jax.data.quantiles import interpolate_through_ties
 from fetsgan_jax.data.trend import goes_one_way, has_trend, is_random_walk
 from fetsgan_jax.schema.privacy import CROWD
 
-MAX_ATOMS = 511
+MAX_ATOMS, FEW_VALUES = 511, 16  # a column of so few values has nothing but atoms
 MIN_ATOM_COUNT, MIN_ATOM_VISITS, MIN_ATOM_SHARE = 5, 3, 5e-4
 FAR = 1e3  # the outermost knots continue the map this many ranges beyond the data
 
@@ -162,6 +162,7 @@ def _atoms_among(
     is_atom = counts >= max(MIN_ATOM_COUNT, MIN_ATOM_SHARE * len(index))
     arrivals = np.bincount(index[np.r_[True, ~follows | (np.diff(index) != 0)]])
     is_atom &= (arrivals >= MIN_ATOM_VISITS) | (counts > 0.2 * len(index))
+    is_atom |= len(counts) <= min(FEW_VALUES, len(index) / MIN_ATOM_COUNT**2)  # a flag's rare 1
     if owners is not None:
         entities = owners.max() + 1
         is_atom &= np.bincount(pd.unique(index * entities + owners) // entities) >= CROWD

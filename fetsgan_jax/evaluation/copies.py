@@ -280,12 +280,15 @@ def copied_rows(pair: Pair) -> Score | None:
         _run_hashes(row_hashes([rows[name] for name in names]), EXACT_ROWS) for rows in pair.tables
     )
     # Only runs that do not overlap are counted, as the test takes them to be independent.
-    copied = synthetic[::EXACT_ROWS].isin(real).to_numpy()
-    repeats = real.duplicated(keep=False).to_numpy()[::EXACT_ROWS]
+    # A run that the real table has many times, as in a flat spell, singles nothing out. One that
+    # it has twice would be there once if it were left out, which gives the rate by chance.
+    counts = real.map(real.value_counts())
+    copied = synthetic[::EXACT_ROWS].isin(real[counts == 1]).to_numpy()
+    repeats = (counts == 2).to_numpy()[::EXACT_ROWS]
     found = excess(copied, repeats, matters=MATTERS + repeats.mean() / 2)
     text = (
-        f"the share of runs of {EXACT_ROWS} rows that are in the real table is "
-        f"{percent(found.value)}; the real table repeats {percent(found.reference)} of its own."
+        f"the share of runs of {EXACT_ROWS} rows that the real table has just once is "
+        f"{percent(found.value)}; unseen real data has {percent(found.reference)}."
     )
     found = with_figure(found, "runs of whole rows", text)
     long = None if found.failed else _long_copy(pair, names)

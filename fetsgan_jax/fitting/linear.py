@@ -9,16 +9,12 @@ import itertools
 import numpy as np
 
 from fetsgan_jax.networks.flow import inputs
-from fetsgan_jax.networks.flow.facts import CALENDAR_TERMS, LIFE_INPUTS, Facts
+from fetsgan_jax.networks.flow.facts import CALENDAR_TERMS, COURSES, LIFE_INPUTS, Facts
 from fetsgan_jax.networks.flow.state import CYCLIC, RECENT, SHARED_REGRESSORS
 from fetsgan_jax.schema.time_grid import YEAR
 
 FOLDS = 6
 DAILY_GROUPS = (inputs.HOUR, inputs.DAY, inputs.DAY_DETAIL, inputs.WEEKDAY, inputs.WEEKDAY_BY_DAY)
-LIFE_GROUPS = (
-    slice(CALENDAR_TERMS, CALENDAR_TERMS + LIFE_INPUTS),
-    slice(CALENDAR_TERMS + LIFE_INPUTS, None),
-)
 YEARLY_GROUPS = (inputs.YEAR, inputs.HALF_YEAR, inputs.YEAR_BY_DAY, inputs.YEAR_DETAIL)
 # Ridge penalties to choose from, beside a regressor's own sum of squares.
 OWN_PENALTIES, CROSS_PENALTIES = (1e9, 1.0, 1e-2, 1e-4), (1e9, 1.0, 0.1, 1e-2, 1e-4)
@@ -76,6 +72,9 @@ def calendar_mean(
 ) -> np.ndarray:
     """[channels, terms], from `terms` [rows, terms] and `values` [rows, channels] with NaN."""
     found, known = np.zeros((values.shape[1], terms.shape[1])), ~np.isnan(values)
+    # The life's terms, the static ones, and each course's products with those.
+    edges = np.linspace(CALENDAR_TERMS + LIFE_INPUTS, terms.shape[1], 2 + len(COURSES), dtype=int)
+    life_groups = tuple(slice(*x) for x in itertools.pairwise([CALENDAR_TERMS, *edges]))
     patterns = np.array([hash(x.tobytes()) for x in known.T])
     for channels in (np.flatnonzero(patterns == x) for x in np.unique(patterns)):
         rows = np.flatnonzero(known[:, channels[0]])
@@ -89,7 +88,7 @@ def calendar_mean(
             _moments(design, targets, folds[rows]),
             _yearly_moments(design, targets, timestamps[rows]),
         )
-        groups = [(group, plain, (1e-4, 0.0)) for group in DAILY_GROUPS + LIFE_GROUPS]
+        groups = [(group, plain, (1e-4, 0.0)) for group in DAILY_GROUPS + life_groups]
         groups += [(group, yearly, (1e-2, 0.5)) for group in YEARLY_GROUPS]
         weights = np.zeros((terms.shape[1], len(channels)))
         for group, (grams, products), caution in 2 * groups:  # twice, as groups overlap

@@ -13,6 +13,8 @@ GAUSSIANS = 5  # in each value's mixture
 OWN_REGRESSORS, CROSS_REGRESSORS = 26, 6  # of a channel, for its own forecast and for the others'
 FEATURES = 16  # of each channel's past, besides those of its codes
 CALENDAR_TERMS, CALENDAR_INPUTS, LIFE_INPUTS = 111, 19, 8
+# Life inputs whose effect may differ between groups, as those who die decline towards their end.
+COURSES = np.array([1, 5, 6])
 DAY_SLOTS = 48  # parts of the day, each with its own limits
 GAP_KNOTS, WEEK_KNOTS = 513, 337
 MOST_CODES = 16  # a channel with no more values than this is a choice among them
@@ -146,7 +148,7 @@ class Facts(NamedTuple):
         )
         return cls(
             channels,
-            mean=full(0.0, count, CALENDAR_TERMS + LIFE_INPUTS + sizes.static),
+            mean=full(0.0, count, CALENDAR_TERMS + LIFE_INPUTS + (1 + len(COURSES)) * sizes.static),
             own=full(0.0, count, OWN_REGRESSORS),
             cross=full(0.0, count, CROSS_REGRESSORS * count * (count <= MOST_CROSSED)),
             periods=full(0, 2),

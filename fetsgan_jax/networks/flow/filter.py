@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from fetsgan_jax.networks.flow import inputs, state
-from fetsgan_jax.networks.flow.facts import Channels, Facts
+from fetsgan_jax.networks.flow.facts import GAP_KNOTS, Channels, Facts
 from fetsgan_jax.networks.flow.predictor import Outlook, Turn, Weights, merged, sweep
 from fetsgan_jax.networks.flow.state import Memory, State
 
@@ -110,6 +110,16 @@ def _within(facts: Channels, value: jax.Array, limits: jax.Array) -> jax.Array:
     return jnp.where(lower <= value, centre, value)
 
 
+def _limits(facts: Facts, known: inputs.Known) -> jax.Array:
+    """[channels, 2, examples]. A record that goes on does so before its deadline."""
+    low, high = facts.limits[:, :, known.slot]
+    fitting = jnp.searchsorted(facts.gap_ticks, known.ticks_left, "right", method="scan_unrolled")
+    longest = facts.gap_range[0] + jnp.diff(facts.gap_range) * (fitting - 1) / (GAP_KNOTS - 1)
+    is_gap = (jnp.arange(len(low)) == facts.gap_channel)[:, None]
+    binds = is_gap & (fitting > 0) & (fitting < GAP_KNOTS)
+    return jnp.stack([low, jnp.where(binds, longest, high)], 1)
+
+
 def _next_row(
     weights: Weights, facts: Facts, memory: Memory, known: inputs.Known, row: Schedule, recent: Any
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
@@ -121,7 +131,7 @@ def _next_row(
     origin, step = channels.differenced[:, None] * memory.level, channels.step[:, None]
     given: dict[str, Any] = {"fixed": (row.fixed - origin) / step, "resting": seen.resting}
     given |= {"noise": (row.uniform, row.normal), "moves": memory.moves}
-    given |= {"limits": facts.limits[:, :, known.slot].swapaxes(0, 1)}
+    given |= {"limits": _limits(facts, known)}
     if guide := row.guide:
         centres = (guide.reference - origin) / step
         pull = guide.pull - (guide.slopes[:, 1:] * recent).sum((1, 2))

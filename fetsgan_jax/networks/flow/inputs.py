@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fetsgan_jax.networks.flow.facts import CALENDAR_INPUTS, DAY_SLOTS, LIFE_INPUTS, Facts
+from fetsgan_jax.networks.flow.facts import CALENDAR_INPUTS, COURSES, DAY_SLOTS, Facts
 
 TIMING = 9
 # The terms of the mean, in groups that held-out time may each support or not. Life and static
@@ -28,6 +28,7 @@ class Known(NamedTuple):
     inputs: Any  # [inputs, examples], for the network
     mean_terms: Any  # [terms, examples], of which the mean is a weighted sum
     slot: Any  # [examples], the part of the day
+    ticks_left: Any  # [examples], until the deadline
 
 
 def interpolated(table: Any, share: Any) -> Any:
@@ -87,5 +88,7 @@ def known(facts: Facts, timing: Any, static: Any) -> Known:
     )
     inputs = xp.clip(inputs, facts.input_range[0][:, None], facts.input_range[1][:, None])
     terms = [xp.ones_like(hours[:1]), hours, days, weekdays, _products(weekdays, days[:6])]
-    terms += [years, _products(years[:4], days[:8]), inputs[-LIFE_INPUTS - len(static) :]]
-    return Known(inputs, xp.concat(terms), (day * DAY_SLOTS + 1e-3).astype("int32") % DAY_SLOTS)
+    life, static = inputs[CALENDAR_INPUTS : -len(static)], inputs[-len(static) :]
+    terms += [years, _products(years[:4], days[:8]), life, static, _products(life[COURSES], static)]
+    slot = (day * DAY_SLOTS + 1e-3).astype("int32") % DAY_SLOTS
+    return Known(inputs, xp.concat(terms), slot, timing[8])
