@@ -202,7 +202,7 @@ def _with_dynamics(
         deviations = encoded.values(facts) - mean
         regressors = history.read(facts, sizes, encoded, lambda _, regressors: regressors)
         facts, errors = linear.with_forecast(
-            facts, regressors, deviations, ages > 0, readable, folds
+            facts, regressors, deviations, mean, ages > 0, readable, folds
         )
         facts = with_chain(facts, errors, deviations)
     return facts, encoded, errors

@@ -20,6 +20,7 @@ YEARLY_GROUPS = (inputs.YEAR, inputs.HALF_YEAR, inputs.YEAR_BY_DAY, inputs.YEAR_
 OWN_PENALTIES, CROSS_PENALTIES = (1e9, 1.0, 1e-2, 1e-4), (1e9, 1.0, 0.1, 1e-2, 1e-4)
 LEAST_GAIN = 1.0  # in rows' worth of squared error, for a penalty to be lowered by one place
 CLOSE_COMPANY = 0.8  # a correlation
+LEAST_SEASON = 0.3  # of a channel's spread
 MOST_ROWS = 60_000  # of a regression
 
 
@@ -131,6 +132,7 @@ def with_forecast(
     facts: Facts,
     regressors: np.ndarray,
     deviations: np.ndarray,
+    mean: np.ndarray,
     usable: np.ndarray,
     readable: np.ndarray,
     folds: np.ndarray,
@@ -139,7 +141,7 @@ def with_forecast(
 
     Args:
         regressors: [rows, regressors, channels].
-        deviations: [rows, channels].
+        deviations: [rows, channels], from the calendar's `mean`, which has that shape too.
         usable: [rows], those to learn from.
         readable: [channels], those that other channels may read.
     """
@@ -147,7 +149,10 @@ def with_forecast(
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:MOST_ROWS])
     own, cross, count = 0 * facts.own, 0 * facts.cross, len(readable)
     shared = regressors[:, SHARED_REGRESSORS[: cross.shape[1]]].reshape(len(regressors), -1)
-    may_read = np.tile(readable, len(SHARED_REGRESSORS))[: cross.shape[1]]
+    # A product with the calendar's mean is news only where that mean swings widely about zero.
+    seasonal = (np.std(mean, 0) > LEAST_SEASON) & (np.std(mean, 0) > 2 * np.abs(np.mean(mean, 0)))
+    may_read = (readable & (seasonal | (SHARED_REGRESSORS[:, None] < CYCLIC.stop))).ravel()
+    may_read = may_read[: cross.shape[1]]
     # Any two levels that wander seem related. Only those that keep close company pull each other.
     sizes = np.linalg.norm(deviations[rows], axis=0) + 1e-9
     likeness = np.abs(deviations[rows].T @ deviations[rows]) / np.outer(sizes, sizes)
