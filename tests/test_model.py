@@ -157,7 +157,7 @@ def test_series_like_a_given_one_follow_it_over_several_windows(price_model):
         price_model.sample(30, 96, after=prices()[:100]),
     )
     errors = [np.abs(np.log(x / given))[..., 3].mean() for x in (near, free)]
-    assert 0.005 < errors[0] < errors[1]
+    assert 0.002 < errors[0] < errors[1] / 2
 
 
 def test_new_patients_with_one_diagnosis(clinic):

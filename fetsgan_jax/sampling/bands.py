@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.schema.output import Part
@@ -65,6 +64,8 @@ def bands(schema: Schema, parts: Iterable[Part], sources: int, levels: list[floa
         table = np.full((len(firsts), place.max() + 1), np.nan)
         table[group, place] = np.concatenate([x.rows[name] for x in parts])[order]
         if schema.by_name[name].labels:
+            from scipy import stats  # slow to import, and seldom needed
+
             return np.tile(stats.mode(table, 1, nan_policy="omit").mode, (len(levels), 1))
         table.sort(1)
         ranks = np.rint(np.outer(levels, (~np.isnan(table)).sum(1) - 1).clip(0)).astype(int)

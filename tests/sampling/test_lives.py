@@ -37,9 +37,10 @@ def test_the_ill_are_seen_sooner_and_death_ends_a_record(clinic):
     found = clinic.sample(3000)
     before, gaps = found.groupby("who").state.shift(), found.groupby("who").day.diff()
     assert set(before.dropna()) == {"well", "ill"}
-    assert gaps.groupby(before).mean().to_dict() == pytest.approx(
+    assert gaps.groupby(before).median().to_dict() == pytest.approx(
         {"ill": 9.5, "well": 89.5}, rel=0.12
     )
+    assert np.mean(gaps[before == "ill"] < 15) > 0.9
     assert np.mean(found.state[before == "ill"] == "dead") == pytest.approx(0.3, abs=0.04)
     assert len(found) / 3000 == pytest.approx(len(visits()) / 800, rel=0.08)
 
