@@ -16,7 +16,7 @@ from fetsgan_jax.fitting import channel_facts, linear, together
 from fetsgan_jax.fitting.common_factor import common_shocks
 from fetsgan_jax.methods.recipe.streams import RowExamples
 from fetsgan_jax.networks.flow import inputs
-from fetsgan_jax.networks.flow.facts import Facts, Sizes, bucket
+from fetsgan_jax.networks.flow.facts import OWN_REGRESSORS, Facts, Sizes, bucket
 from fetsgan_jax.networks.flow.predictor import Outlook
 from fetsgan_jax.sampling import history
 from fetsgan_jax.sampling.history import Encoded
@@ -196,7 +196,9 @@ def _with_dynamics(
         facts = _first_guess(facts, encoded.values(facts) - mean, encoded)
         channels = facts.channels
     encoded = history.roughly_filled(encoded)
-    missing = holes.sum() / max(np.sum(channels.active & (channels.codes == 0)) * len(holes), 1)
+    # A channel with hardly any value, as that of a rare exception is, has no dynamics to learn.
+    learnable = channels.active & (channels.codes == 0) & ((~holes).sum(0) > OWN_REGRESSORS)
+    missing = holes[:, learnable].mean() if learnable.any() else 0
     for _ in range(1 + int(MOST_REFILLS * missing**0.8)):
         encoded = history.refilled(facts, sizes, encoded, holes, rng)
         deviations = encoded.values(facts) - mean
