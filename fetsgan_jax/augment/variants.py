@@ -69,7 +69,9 @@ def variants(
     precision, everyone, found = Precision.fit(values.ravel()), np.arange(len(values)), []
     for _ in range(copies):
         a, b = (values[_others(classes, everyone, rng)] for _ in range(2))
-        moved = _shifted(values + BORROWED * (a - b), shift * _shifts(*values.shape, rng))
+        moved = _shifted(
+            values + BORROWED * (a - b), shift * _shifts(len(values), values.shape[1], rng)
+        )
         found.append(precision.round(moved.clip(values.min(), values.max())))
     about = pd.concat([data.about] * copies, ignore_index=True)
     times = None if data.times is None else pd.concat([data.times] * copies, ignore_index=True)

@@ -52,7 +52,7 @@ class Kinds:
         crowd = Crowd.of(np.arange(len(values) + 1) * values.shape[1])
         span = list(extremes(values.ravel(), crowd.owners))
         decimals = Precision.fit(values.ravel(), crowd).decimals
-        values = values.clip(*span)  # or a far value would show through every mean
+        values = values.clip(span[0], span[1])  # or a far value would show through every mean
         usual, unit = values.mean(0), float(values.var(0).mean() ** 0.5) or 1.0
         encoded, within = (values - usual) / unit, np.zeros(len(classes), int)
         most = max(MAX_KINDS // (classes.max() + 1), 1)
@@ -73,7 +73,7 @@ class Kinds:
 
     def limited(self, values: np.ndarray) -> np.ndarray:
         """The training series as the networks are to see them."""
-        return values.clip(*self.span)
+        return values.clip(self.span[0], self.span[1])
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         return (values - self.usual) / self.unit

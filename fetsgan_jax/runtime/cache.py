@@ -45,7 +45,10 @@ def _key(lowered: jax.stages.Lowered, options: Mapping[str, Any]) -> str:
     setting = jax.__version__, processor, devices, os.environ.get("XLA_FLAGS"), dict(options)
     # Unused arguments are dropped from the text. Only its debugging form names those that are left.
     kept = re.findall(r"@main\(.*", lowered.as_text(debug_info=True))
-    arguments = jax.tree.leaves(lowered.in_avals), kept
+    types = [(x.shape, x.dtype) for x in jax.tree.leaves(lowered.args_info)]
+    # Newer releases of JAX leave large constants out of the text.
+    constants = [np.asarray(x).tobytes() for x in lowered._lowering.const_args]
+    arguments = types, kept, constants
     return hashlib.sha256((repr((setting, arguments)) + lowered.as_text()).encode()).hexdigest()
 
 

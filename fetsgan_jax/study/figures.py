@@ -52,7 +52,9 @@ def draw(budget: Budget, folder: Path, out: Path) -> None:
         for name in ("sines", "stocks", "energy")
     }
     if variants := [m for m in ("fetsgan", "fetsgan_no_fat") if m in models["sines"]]:
-        logs = {m: sorted((out / "sines").glob(f"{m}-*/losses.csv")) for m in variants}
+        logs: dict[str, list[Path]] = {
+            m: sorted((out / "sines").glob(f"{m}-*/losses.csv")) for m in variants
+        }
         _reconstruction(logs).savefig(out / "figure2.png", dpi=90)
     for name, own in models.items():
         if own:

@@ -35,7 +35,9 @@ def wave_scores(model: Model) -> dict[str, float]:
     if model.synthesizer.method.encode:
         errors = np.square(model.decode(model.encode(real)) - real)
         found["Squared error"] = errors.sum((1, 2)).mean()
-        found["Near the anchor"] = np.mean(list(map(share_at, near_anchors(model)[1], ANCHORS)))
+        found["Near the anchor"] = float(
+            np.mean(list(map(share_at, near_anchors(model)[1], ANCHORS)))
+        )
     return found
 
 

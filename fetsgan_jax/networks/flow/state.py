@@ -5,7 +5,7 @@ deviations, their running means and their course in earlier cycles, so what foll
 is as a regression on all of the data says.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -50,12 +50,12 @@ class State(NamedTuple):
 def first_state(sizes: Sizes, levels: np.ndarray) -> State:
     """Before the first row. `levels` [channels, examples] are those that changes start from."""
 
-    def zeros(*shape: int) -> np.ndarray:
+    def zeros(*shape: int) -> Any:
         return np.zeros((*shape, *levels.shape), np.float32)
 
     memory = Memory(
         age=zeros()[0],
-        level=levels.astype(np.float32),
+        level=zeros() + levels.astype(np.float32),
         value=zeros(),
         deviation=zeros(),
         changes=zeros(3),
@@ -107,7 +107,7 @@ def magnitude(x: jax.Array) -> jax.Array:
 
 def one_hot(cells: jax.Array, codes: jax.Array, value: jax.Array, count: int) -> jax.Array:
     """[..., count, examples]: which code `value` [..., examples] is. All 0 for a number."""
-    is_code = np.arange(count) < codes[..., None]
+    is_code = codes[..., None] > np.arange(count)
     return is_code[..., None] & (cells[..., :count, 2, None] == value[..., None, :])
 
 
