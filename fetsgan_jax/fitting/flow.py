@@ -27,6 +27,7 @@ from fetsgan_jax.schema.time_grid import YEAR
 MOST_CELLS = 2_000_000  # of a larger table, evenly spread stretches or entities are learned
 LONGEST_RUN = 32_768  # rows
 MOST_STATIC = 96  # features
+SHORT_RUNS = 16  # rows
 LONG_RUNS = 200  # rows; with longer runs there are too few starts, and more are made up
 # Made-up starts: these shares of the rows are also learned as early rows, and as first ones.
 YOUNG_ROWS, YOUNG_SHARE, FIRST_SHARE = 24, 0.5, 0.15
@@ -36,6 +37,7 @@ REPAYMENT_ROWS = 16
 SHOCK_REACH = 1.3  # a common shock may be this many times the largest seen
 YEARS_FOR_INPUT = 1.9  # with fewer, the network would learn each date by heart
 WEIGHT_PRIOR = 100.0  # in nats for all of the data, so it fades as the rows grow
+REFILLED_CELLS = 5_000_000  # in all further rounds
 MOST_REFILLS = 30  # rounds of filling holes, were every cell missing
 
 
@@ -199,7 +201,7 @@ def _with_dynamics(
     # A channel with hardly any value, as that of a rare exception is, has no dynamics to learn.
     learnable = channels.active & (channels.codes == 0) & ((~holes).sum(0) > OWN_REGRESSORS)
     missing = holes[:, learnable].mean() if learnable.any() else 0
-    for _ in range(1 + int(MOST_REFILLS * missing**0.8)):
+    for _ in range(1 + min(int(MOST_REFILLS * missing**0.8), REFILLED_CELLS // holes.size)):
         encoded = history.refilled(facts, sizes, encoded, holes, rng)
         deviations = encoded.values(facts) - mean
         regressors = history.read(facts, sizes, encoded, lambda _, regressors: regressors)
@@ -287,6 +289,7 @@ def _examples(
         channels,
         drawn=np.array([0, learned], np.int32),
         held_out=np.array([min(learned, len(rows) - 1), len(rows)], np.int32),
+        runs_long=np.array(count / (len(encoded.bounds) - 1) > SHORT_RUNS),
         prior=np.array(WEIGHT_PRIOR / max(observed.sum(), 1), np.float32),
     )
     return facts._replace(feature_range=np.stack([low, high])), examples

@@ -78,8 +78,9 @@ class Phase(NamedTuple):
     batch_size: int  # over all devices
     stages: tuple[Stage, ...]
     stopping: EarlyStopping | None = None
-    # These two are in no compiled program, so phases that differ only in them share one.
+    # These three are in no compiled program, so phases that differ only in them share one.
     pace: float | None = None  # a factor on all of its optimisers' changes
+    keeps_last: bool | None = None  # whether it runs to its end and keeps its last average
     examples: Callable[[Any], Any] | None = None  # changes the corpus, and none of its shapes
 
 

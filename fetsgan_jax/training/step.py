@@ -44,6 +44,7 @@ class State(NamedTuple):
     optimizers: tuple[tuple[optax.OptState, ...], ...]  # by stage, then by update
     watched: Averaged | None = None
     pace: Any = None
+    keeps_last: Any = None
 
 
 def _init(method: Method, corpus: Examples, key: jax.Array) -> Params:
@@ -79,7 +80,8 @@ def init_state(phase: Phase, params: Params) -> State:
     )
     watched = Averaged(params, params, np.float32(np.inf), np.int32(0)) if phase.stopping else None
     pace = None if phase.pace is None else np.float32(phase.pace)
-    return State(np.int32(0), np.int32(phase.steps), params, optimizers, watched, pace)
+    keeps_last = None if phase.keeps_last is None else np.bool_(phase.keeps_last)
+    return State(np.int32(0), np.int32(phase.steps), params, optimizers, watched, pace, keeps_last)
 
 
 def finished(phase: Phase, state: State) -> Any:
@@ -162,6 +164,8 @@ def _observe(phase: Phase, state: State, corpus: Examples, key: jax.Array) -> St
         draw_keys, keys = split(example_keys(key, jnp.arange(stopping.batch_size)), 2)
         scored = stopping.view(corpus) if stopping.view else corpus
         found = stopping.score(average, scored.draw(draw_keys), keys)
+        if state.keeps_last is not None:  # then every score is a new best
+            found = jnp.where(state.keeps_last, -state.step, found)
         kept = optax.tree.where(
             found < watched.best_score + stopping.tolerance, average, watched.best
         )

@@ -36,6 +36,7 @@ class RowBatch(NamedTuple):
     observed: jax.Array  # [channels, examples]
     channels: Channels
     prior: jax.Array
+    runs_long: jax.Array
 
 
 class RowExamples(NamedTuple):
@@ -48,20 +49,20 @@ class RowExamples(NamedTuple):
     drawn: Any  # [2], the first row that is drawn, and the one after the last
     held_out: Any  # likewise
     prior: Any  # the weight of the squared weights
+    runs_long: Any  # whether series are long enough for slight errors to add up
 
     def draw(self, keys: jax.Array) -> RowBatch:
         """One random row for each key."""
         rows = jax.vmap(lambda key: jax.random.randint(key, (), *self.drawn))(keys)
         outlook, cells, observed = jax.tree.map(lambda x: jnp.moveaxis(x[rows], 0, -1), self[:3])
         outlook = outlook._replace(features=outlook.features.astype(jnp.float32))
-        return RowBatch(outlook, cells, observed, self.channels, self.prior)
+        return RowBatch(outlook, cells, observed, self.channels, self.prior, self.runs_long)
 
     def watched(self) -> "RowExamples":
         return self._replace(drawn=self.held_out)
 
     def everything(self) -> "RowExamples":
-        rows = self.held_out * np.array([0, 1], np.int32)
-        return self._replace(drawn=rows, held_out=rows)
+        return self._replace(drawn=self.held_out * np.array([0, 1], np.int32))
 
 
 def terms(params: Params, batch: RowBatch, keys: jax.Array) -> dict[str, Mean]:
@@ -73,7 +74,7 @@ def terms(params: Params, batch: RowBatch, keys: jax.Array) -> dict[str, Mean]:
     """
     weights, channels, observed = params["network"], batch.channels, batch.observed
     found = filter.scores(weights, channels, batch.outlook, batch.cells)
-    numbers = observed & (channels.codes == 0)[:, None] & ~batch.outlook.first
+    numbers = observed & (channels.codes == 0)[:, None] & ~batch.outlook.first & batch.runs_long
     squares = sum(prior * jnp.square(weights[name]).sum() for name, prior in PRIORS.items())
     return {
         "nll": Mean.of(-found.log_prob, observed),
@@ -93,17 +94,20 @@ def build(config: ConfigDict, sizes: Sizes, rows: int) -> Method:
     loss = dict.fromkeys(("nll", "mean_moves", "sizes", "prior"), 1.0)
     update = descent(("network",), loss, 5 * config.train.learning_rate, clip=2.0)
     size = ROWS_PER_WINDOW * config.train.batch_size // (1 if sizes.channels <= 32 else 4)
-    steps = max(min(rows // 5, 5000, 100_000 // sizes.channels), 1000)
+    steps = max(min(rows // 5, max(5000, rows // 15), 10_000, 200_000 // sizes.channels), 1000)
     watched = max(WATCHED_CELLS // sizes.channels, 256)
     stopping = EarlyStopping(
         _score, watched, 0.002, every=50, patience=PATIENCE, view=RowExamples.watched
     )
-    first = Phase("next rows", steps, size, (Stage(terms, (update,)),), stopping, pace=1.0)
+    first = Phase(
+        "next rows", steps, size, (Stage(terms, (update,)),), stopping, pace=1.0, keeps_last=False
+    )
     # The rows that chose when to stop are then learned too, gently.
     last = first._replace(
         name="all rows",
         steps=int(LAST_SHARE * steps),
         pace=LAST_PACE,
+        keeps_last=True,
         examples=RowExamples.everything,
     )
 
