@@ -12,6 +12,7 @@ from fetsgan_jax.data.dataset import Dataset, Variable
 from fetsgan_jax.data.population import Population
 from fetsgan_jax.data.profile import Profile
 from fetsgan_jax.data.timing import Timing, with_absent_rows
+from fetsgan_jax.data.unrest import unrest
 from fetsgan_jax.fitting import channel_facts, linear, together
 from fetsgan_jax.fitting.common_factor import common_shocks
 from fetsgan_jax.methods.recipe.streams import RowExamples
@@ -31,12 +32,14 @@ SHORT_RUNS = 16  # rows
 LONG_RUNS = 200  # rows; with longer runs there are too few starts, and more are made up
 # Made-up starts: these shares of the rows are also learned as early rows, and as first ones.
 YOUNG_ROWS, YOUNG_SHARE, FIRST_SHARE = 24, 0.5, 0.15
+FEWEST_STARTS = 4000  # rows of each of those kinds, as far as there are any
 HELD_BLOCKS, HELD_ROWS = 397, 8  # of time, of at least so many rows; every eighth is held out
 LANDMARKS = 160
-REPAYMENT_ROWS = 16
-SHOCK_REACH = 1.3  # a common shock may be this many times the largest seen
+# Over so many rows the network's moves are taken back: where a level wanders, and else.
+REPAYMENT_ROWS, SLOW_REPAYMENT_ROWS = 16, 400
+HIDDEN_REACH = 0.9  # of its largest value; the margin that every channel gets makes up the rest
 YEARS_FOR_INPUT = 1.9  # with fewer, the network would learn each date by heart
-WEIGHT_PRIOR = 100.0  # in nats for all of the data, so it fades as the rows grow
+WEIGHT_PRIOR = 25.0  # in nats for all of the data, so it fades as the rows grow
 REFILLED_CELLS = 5_000_000  # in all further rounds
 MOST_REFILLS = 30  # rounds of filling holes, were every cell missing
 
@@ -55,8 +58,9 @@ def prepare(
     """
     timing = Timing.fit(series, dataclasses.replace(clock, gaps=[], longest=0, unequal=False))
     learned = with_absent_rows(_affordable(series.take(seen)))
-    if (shocks := _shocks(learned, codec)) is not None:
-        codec = codec.with_hidden_channel(SHOCK_REACH * float(np.ceil(np.abs(shocks).max())))
+    hidden = _hidden_channels(learned, codec)
+    for values in reversed(hidden):
+        codec = codec.with_hidden_channel(HIDDEN_REACH * np.nanmax(np.abs(values)).round(1).item())
     encoded_levels = codec.encode(series.values)
     population = _population(series, encoded_levels[:, codec.trending])
     course = [
@@ -82,20 +86,25 @@ def prepare(
     s = RowSynthesizer(config, codec, population, timing.clock, profile, entities, {}, layout)
 
     encoded = history.split_runs(s.encoded(series), LONGEST_RUN)
-    if shocks is not None:
-        levels[:, 0] = encoded.levels[:, 0] = shocks
+    for i, values in enumerate(hidden):
+        levels[:, i] = encoded.levels[:, i] = values
     facts = channel_facts.with_times(Facts.blank(sizes), timing, len(warps) - 1)
     facts.periods[:], facts.channels.hidden_by[: len(warps)] = periods, hidden_by
     units = [codec.precisions[link.column].unit for link in codec.links] + [0.0, 0.0]
     follows = within(encoded.bounds)
     for i, warp in enumerate(warps):
         channel_facts.measure(facts, sizes, i, warp, levels[:, i], follows, codes[i], units[i])
-    facts.channels.centred[: codec.hidden] = True
+    if hidden:
+        facts.channels.centred[len(hidden) - 1] = True
+        facts.channels.swells[:] = facts.channels.centred * (len(hidden) > 1)
     values = encoded.values(facts)
     values[np.ix_(encoded.bounds[:-1], facts.channels.are_moves)] = np.nan
     facts, mean = _with_calendar(s, facts, series, encoded, values)
     wanders = channel_facts.wandering(facts, values - mean, encoded.bounds)
-    facts.channels.repayment[:] = wanders / REPAYMENT_ROWS
+    facts.channels.repayment[facts.channels.codes == 0] = (
+        not series.entities
+    ) / SLOW_REPAYMENT_ROWS
+    facts.channels.repayment[wanders], facts.channels.wanders[:] = 1 / REPAYMENT_ROWS, wanders
     facts, encoded, errors = _with_dynamics(facts, sizes, encoded, mean, timing.gap is not None)
     sharing = together.sharing(series, np.where(np.isnan(values), np.nan, errors), facts)
     facts, examples = _examples(facts, sizes, encoded, ~np.isnan(values), series.owners)
@@ -103,14 +112,17 @@ def prepare(
     return dataclasses.replace(s, layout=layout, params={"facts": facts}), examples
 
 
-def _shocks(series: Dataset, codec: ColumnCodec) -> np.ndarray | None:
-    """[rows]: the factor that the prices among the channels share, if they do."""
+def _hidden_channels(series: Dataset, codec: ColumnCodec) -> list[np.ndarray]:
+    """[rows] each. Of prices that move together: their unrest if they are many, and their shock."""
     levels, follows = codec.encode(series.values), series.follows
     pairs = zip(codec.warps, levels.T, strict=True)
     prices = levels[:, [channel_facts.is_price(warp, x, follows) for warp, x in pairs]]
     changes = np.diff(prices, axis=0, prepend=np.nan)
     changes[1:][~follows] = np.nan
-    return common_shocks(changes)
+    if (shocks := common_shocks(changes)) is None:
+        return []
+    sizes = unrest(changes / np.sqrt(np.nanmean(changes**2, 0)))
+    return [shocks] if np.isnan(sizes).mean() > 0.5 else [sizes, shocks]
 
 
 def _population(series: Dataset, trends: np.ndarray) -> Population:
@@ -251,8 +263,8 @@ def _examples(
             return seen._replace(features=seen.features.clip(-1e4, 1e4).astype(np.float16))
 
         seen = history.read(facts, sizes, encoded, pick, values, first)
-        rows = np.flatnonzero(rng.random(count) < share)
-        return rows, seen if share >= 1 else jax.tree.map(lambda x: x[rows], seen)
+        rows = np.flatnonzero(rng.random(count) < max(share, FEWEST_STARTS / count))
+        return rows, seen if len(rows) == count else jax.tree.map(lambda x: x[rows], seen)
 
     parts = [outlooks(None, 1.0)]
     if count / (len(encoded.bounds) - 1) > LONG_RUNS:

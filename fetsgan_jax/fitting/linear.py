@@ -156,7 +156,7 @@ def with_forecast(
     # Any two levels that wander seem related. Only those that keep close company pull each other.
     sizes = np.linalg.norm(deviations[rows], axis=0) + 1e-9
     likeness = np.abs(deviations[rows].T @ deviations[rows]) / np.outer(sizes, sizes)
-    unrelated = (facts.channels.repayment > 0) & (likeness < CLOSE_COMPANY)
+    unrelated = facts.channels.wanders & (likeness < CLOSE_COMPANY)
     some = regressors[rows], shared[rows].astype(np.float64)
     for channel in np.flatnonzero(facts.channels.active) if len(rows) > FOLDS else ():
         centred = facts.channels.centred[channel]  # a price: chance momentum would only pile up

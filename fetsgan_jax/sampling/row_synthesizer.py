@@ -10,6 +10,7 @@ import numpy as np
 from fetsgan_jax.data.dataset import Dataset
 from fetsgan_jax.data.decoding import Piece
 from fetsgan_jax.data.timing import Timing
+from fetsgan_jax.data.unrest import unrest
 from fetsgan_jax.data.warps import Warp
 from fetsgan_jax.methods import find_method
 from fetsgan_jax.methods.base import Method, Params
@@ -91,6 +92,10 @@ class RowSynthesizer(Synthesizer):
         levels[:, : len(self.warps)] = np.hstack(
             [self.codec.encode(series.values), timing.encode(series)]
         )
+        if self.params and (channels := self.facts.channels).swells.any():
+            changes = np.diff(levels, axis=0, prepend=np.nan) / channels.step
+            changes[series.run_bounds[:-1]] = np.nan
+            levels[:, 0] = unrest(changes[:, channels.swells & channels.differenced])
         static = self.static_features(series.static)
         return Encoded(
             levels,

@@ -10,6 +10,7 @@ import pytest
 
 import fetsgan_jax
 from fetsgan_jax.data.crowd import extremes, order_statistics
+from fetsgan_jax.data.population import Population
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.fitting import closing_check
 
@@ -87,3 +88,9 @@ def test_a_model_that_copies_is_regularised_or_refused():
     assert size(cleared) == pytest.approx(size(model) / 2)
     with pytest.raises(InputError, match="too few series"):
         closing_check.without_copying(model, lambda *_: True)
+
+
+def test_one_entitys_rare_code_brings_no_made_up_codes():
+    codes = np.r_[np.repeat([250.0, 493.9, 496.0], 60), 46.0][:, None]
+    drawn = Population.fit(codes, ()).draw(5000, np.random.default_rng(0), {})
+    assert set(drawn.ravel()) == {250.0, 493.9, 496.0}

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
+from fetsgan_jax.data.unrest import unrest
 from fetsgan_jax.data.warps import Warp
 from fetsgan_jax.fitting.common_factor import common_shocks
 from fetsgan_jax.model import Model
@@ -30,6 +31,12 @@ def test_the_common_factor_is_found_and_leaves_independent_errors():
     assert common_shocks(returns - 0.01 * factor[:, None]) is None
 
 
+def test_unrest_is_the_logarithm_of_a_rows_spread():
+    scores = np.random.default_rng(0).normal(size=(3, 20_000)) * [[0.5], [3], [1]]
+    scores[2, 5:] = np.nan
+    np.testing.assert_allclose(unrest(scores), np.log([0.5, 3, np.nan]), atol=0.02)
+
+
 def test_prices_crash_together_and_the_factor_stays_hidden(tmp_path):
     returns = market()[0]
     real = pd.DataFrame(100 * np.exp(returns.cumsum(0)), columns=list("abcde"))
@@ -53,7 +60,7 @@ def test_a_steady_push_by_the_network_does_not_add_up_in_a_level_that_wanders():
     real = pd.DataFrame({"wanders": levels + quick[:, 0], "steady": quick[:, 1]})
     table = read_table(real)
     s = untrained(table, recipe_config())[0]
-    assert (s.facts.channels.repayment > 0).tolist() == [True, False]
+    assert s.facts.channels.wanders.tolist() == [True, False]
 
     def mean_of_last_rows(push):
         bias = np.array(s.params["network"]["out_bias"])
@@ -63,8 +70,8 @@ def test_a_steady_push_by_the_network_does_not_add_up_in_a_level_that_wanders():
         return found[list(real)].to_numpy().reshape(32, 400, 2)[:, 200:].mean((0, 1))
 
     wanders, steady = mean_of_last_rows(0.2) - mean_of_last_rows(0)
-    assert steady == pytest.approx(0.2 / (1 - 0.5), abs=0.08)
-    assert abs(wanders) < steady / 2  # were it not taken back, it would be many times as much
+    assert steady == pytest.approx(np.exp(-300 / 400) * 0.2 / (1 - 0.5), abs=0.05)
+    assert abs(wanders) < steady  # were it taken back as slowly, it would be many times as much
 
 
 def test_a_dead_band_is_no_wider_than_a_step():
@@ -75,3 +82,11 @@ def test_a_dead_band_is_no_wider_than_a_step():
     steps = np.abs(np.diff(warp.encode(values)))
     assert np.ptp(warp.cells) < 2 * np.median(steps[steps > 0])
     np.testing.assert_allclose(warp.decode(warp.encode(values)), values, atol=1e-9)
+
+
+def test_a_flags_rare_value_is_a_choice_and_keeps_its_rate():
+    rng = np.random.default_rng(0)
+    real = pd.DataFrame({"amount": rng.gamma(4, size=3000), "fraud": np.arange(3000) % 997 == 400})
+    table = read_table(real.astype({"fraud": int}))
+    found = Model(table.schema, untrained(table, recipe_config())[0], {}).sample(32, 3000)
+    assert found.fraud.mean() == pytest.approx(0.001, rel=0.35)

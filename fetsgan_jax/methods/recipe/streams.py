@@ -24,7 +24,7 @@ PRIORS = {"past": 1.0, "known": 0.3, "news": 0.33, "hidden": 1.0, "out": 1.0}
 PRIORS |= {"common_hidden": 0.1, "common_out": 0.1, "coupling": 1.0}
 MOVE_PRICE = 0.05  # in nats for a cell whose mean the network moves by one linear error
 SIZE_WEIGHT = 4.0
-PATIENCE = 6  # scorings
+PATIENCE = 20  # scorings
 LAST_SHARE, LAST_PACE = 0.25, 0.15  # of the first phase's steps and learning rate
 
 

@@ -81,6 +81,8 @@ class Channels(NamedTuple):
     differenced: Any  # whether its value is its change, in units of `step`
     step: Any
     centred: Any  # whether the network may not move its mean, as for a price
+    swells: Any  # whether its errors grow with the first channel, which is then the unrest
+    wanders: Any  # whether slow swings make up much of its variation
     repayment: Any  # the share of the network's moves of the mean that each row takes back
     codes: Any  # how many values a choice has; 0 for a number
     repeats: Any  # whether a number keeps its level often enough to model that
@@ -134,6 +136,8 @@ class Facts(NamedTuple):
             differenced=full(False, count),
             step=full(1.0, count),
             centred=full(False, count),
+            swells=full(False, count),
+            wanders=full(False, count),
             repayment=full(0.0, count),
             codes=full(0, count),
             repeats=full(False, count),

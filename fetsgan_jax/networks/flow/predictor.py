@@ -160,7 +160,7 @@ def sweep(
         coupling = weights["coupling"] + common_coupling @ jnp.vstack([pooled, *stress])
         linear = expected + pull * (1 + facts.centred * jnp.tanh(coupling))
         settled = jax.lax.stop_gradient(linear)  # a magnitude has no slope at 0
-        scale = jnp.where(first, facts.scale[1], facts.scale[0])
+        scale = jnp.where(first, facts.scale[1], facts.scale[0]) * jnp.exp(facts.swells * row[0])
         move = ~first * (settled - resting) / scale
         places = jnp.stack([settled.clip(-6, 6), move.clip(-8, 8) / 2, magnitude(move)])
         own = jnp.concatenate([features, places, pooled, 2 * lately])

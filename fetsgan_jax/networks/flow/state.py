@@ -114,8 +114,9 @@ def one_hot(cells: jax.Array, codes: jax.Array, value: jax.Array, count: int) ->
 def features(facts: Facts, memory: Memory, mean: jax.Array) -> jax.Array:
     """What the network reads of the past, [channels, features, examples]."""
     channels, spread = facts.channels, facts.channels.spread[:, None]
+    dates = channels.centred & (channels.centred.sum() > 2)  # several prices would tell the date
     found = [
-        memory.level * ~channels.centred[:, None],  # a price would tell the date
+        memory.level * ~dates[:, None],
         squash(memory.deviation),
         *squash(memory.changes[:2] / spread),
         squash(memory.errors[0]),
