@@ -17,12 +17,11 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental import scheduling_groups, serialize_executable
+from jax.experimental import serialize_executable
 
 from fetsgan_jax.io.files import atomic
 
 MAX_BYTES = 512 * 2**20  # beyond this, the programs that were used longest ago are deleted
-HAS_ONE_KERNEL = jax.__version__.startswith("0.10.")  # later releases refuse the sampler as one
 
 
 def folder() -> Path | None:
@@ -119,23 +118,6 @@ def cached_jit(
     return call
 
 
-def as_one_kernel(function: Callable) -> Callable:
-    """For a long loop of tiny steps, which a CPU would take longer to call than to run.
-
-    Compile it with `quick_compilation(one_kernel=True)`.
-    """
-
-    @functools.wraps(function)
-    def call(*arguments: Any) -> Any:
-        if jax.default_backend() != "cpu" or not HAS_ONE_KERNEL:
-            return function(*arguments)
-        # XLA marks small loops so by itself. Its threshold can only be set for a whole process.
-        marks = {"xla_cpu_small_call": "true", "inlineable": "false"}
-        return scheduling_groups.xla_metadata_call(function, **marks)(*arguments)
-
-    return call
-
-
 @functools.cache
 def _accepted(name: str, value: Any) -> bool:
     """XLA's options come and go with its releases."""
@@ -146,23 +128,15 @@ def _accepted(name: str, value: Any) -> bool:
     return True
 
 
-def quick_compilation(
-    *, sampling: bool = False, long_run: bool = False, one_kernel: bool = False
-) -> dict[str, Any]:
+def quick_compilation(*, sampling: bool = False, long_run: bool = False) -> dict[str, Any]:
     """Options with which XLA compiles for a CPU in half the time, and runs about a tenth slower.
 
     `sampling` keeps the newer emitters, which cost it under a second and run it a third faster.
     A `long_run` gets the usual optimisations, which repay their seconds.
     """
-    if jax.default_backend() != "cpu":
+    if "optimization_level" in os.environ.get("XLA_FLAGS", "") or jax.default_backend() != "cpu":
         return {}
-    options: dict[str, Any] = {}
-    if one_kernel and HAS_ONE_KERNEL:
-        options["xla_cpu_experimental_ynn_fusion_type"] = ""  # it cannot hold library calls
-    if "optimization_level" in os.environ.get("XLA_FLAGS", ""):
-        return options
-    if not long_run:
-        options["xla_backend_optimization_level"] = 1
+    options: dict[str, Any] = {} if long_run else {"xla_backend_optimization_level": 1}
     if not sampling and _accepted("xla_cpu_use_fusion_emitters", False):
         options["xla_cpu_use_fusion_emitters"] = False
     return options

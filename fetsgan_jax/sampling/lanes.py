@@ -8,11 +8,11 @@ import jax
 import numpy as np
 
 from fetsgan_jax.networks.flow import filter
-from fetsgan_jax.runtime.cache import as_one_kernel, cached_jit, quick_compilation
+from fetsgan_jax.runtime.cache import cached_jit, quick_compilation
 from fetsgan_jax.runtime.devices import BATCH_AXIS
 
 FEWEST_LANES = 16  # on a device, for a further one to be worth using
-IN_TURN = 6  # up to so many series are written sooner one after another
+IN_TURN = 3  # up to so many series are written sooner one after another
 LITTLE_WORK = 400_000  # rows times lanes; up to this, idle lanes cost less than compiling would
 
 
@@ -45,7 +45,7 @@ class Program:
         self._devices = jax.local_devices()[:count]
         self._mesh = jax.sharding.Mesh(np.array(self._devices), BATCH_AXIS)
         self._lanes = lanes
-        options = functools.partial(quick_compilation, sampling=True, one_kernel=lanes == 1)
+        options = functools.partial(quick_compilation, sampling=True)
         self._call = cached_jit(self._generate, options=options, devices=self._devices)
 
     def _spec(self, array: Any) -> jax.P:
@@ -58,8 +58,6 @@ class Program:
         def generate(common: tuple, before: tuple, rest: tuple, counts: tuple) -> tuple:
             return filter.generate(common[0], common[1], before, rest[0], rest[1], *counts)
 
-        if self._lanes == 1:
-            return as_one_kernel(generate)(common, before, rest, counts)
         return jax.shard_map(
             generate,
             mesh=self._mesh,
