@@ -60,7 +60,7 @@ WITHOUT: dict[str, Callable[[], contextlib.AbstractContextManager]] = {
     "all_rows": lambda: _phases("all rows"),
     "price_of_moves": lambda: _terms("mean_moves"),
     "sizes": lambda: _terms("sizes"),
-    "repayment": lambda: mock.patch.multiple(flow, REPAYMENT_ROWS=1e9, SLOW_REPAYMENT_ROWS=1e9),
+    "repayment": lambda: mock.patch.object(flow, "REPAYMENT_ROWS", float("inf")),
     "common_factor": lambda: mock.patch.object(flow, "common_shocks", lambda changes: None),
     "watching": lambda: _changed(
         lambda m: m._replace(phases=tuple(p._replace(stopping=None) for p in m.phases))

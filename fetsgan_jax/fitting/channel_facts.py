@@ -25,6 +25,7 @@ STEP_MARGIN = 2.0  # a trend's change may be this many times the largest seen
 LEAST_REPEATS = 0.002  # a share of the rows
 SLOT_ROWS = 200  # in a part of the day and its neighbours, for it to have limits of its own
 STRETCH, WIDE_SWINGS = 512, 0.4  # in rows, and as a share of the deviations' spread
+OFTEN = 0.01  # a share of the rows
 FAR = 1e3
 
 
@@ -70,7 +71,6 @@ def measure(
     for side, cell in enumerate((0, len(cells) - 1) if len(cells) else ()):
         if cells[cell, side] == warp.range[side]:  # what overshoots a value that it rests on is it
             own.cells[channel, cell, side] += (-FAR, FAR)[side]
-            own.ends[channel, side] = cells[cell].mean()
     repeats = (np.sum(changes == 0) + 0.5) / (len(changes) + 1)
     own.repeats[channel] = (changes == 0).any() and repeats > LEAST_REPEATS
     shares = np.zeros(0)
@@ -97,6 +97,12 @@ def wandering(facts: Facts, deviations: np.ndarray, bounds: np.ndarray) -> np.nd
     slow = frame.groupby([runs, positions(bounds) // STRETCH]).transform("mean")
     swings = (slow - frame.groupby(runs).transform("mean")).std() / frame.std()
     return (swings.to_numpy() > WIDE_SWINGS) & (facts.channels.codes == 0)
+
+
+def often_at_an_end(values: np.ndarray) -> np.ndarray:
+    """[channels]: those of `values` [rows, channels] that often have their least or greatest."""
+    frame = pd.DataFrame(values)
+    return ((frame == frame.min()) | (frame == frame.max())).mean().to_numpy() > OFTEN
 
 
 def value_limits(

@@ -35,8 +35,7 @@ YOUNG_ROWS, YOUNG_SHARE, FIRST_SHARE = 24, 0.5, 0.15
 FEWEST_STARTS = 4000  # rows of each of those kinds, as far as there are any
 HELD_BLOCKS, HELD_ROWS = 397, 8  # of time, of at least so many rows; every eighth is held out
 LANDMARKS = 160
-# Over so many rows the network's moves are taken back: where a level wanders, and else.
-REPAYMENT_ROWS, SLOW_REPAYMENT_ROWS = 16, 400
+REPAYMENT_ROWS = 16  # over which the network's moves are taken back in a level that wanders
 HIDDEN_REACH = 0.9  # of its largest value; the margin that every channel gets makes up the rest
 YEARS_FOR_INPUT = 1.9  # with fewer, the network would learn each date by heart
 WEIGHT_PRIOR = 25.0  # in nats for all of the data, so it fades as the rows grow
@@ -100,11 +99,10 @@ def prepare(
     values = encoded.values(facts)
     values[np.ix_(encoded.bounds[:-1], facts.channels.are_moves)] = np.nan
     facts, mean = _with_calendar(s, facts, series, encoded, values)
-    wanders = channel_facts.wandering(facts, values - mean, encoded.bounds)
-    facts.channels.repayment[facts.channels.codes == 0] = (
-        not series.entities
-    ) / SLOW_REPAYMENT_ROWS
-    facts.channels.repayment[wanders], facts.channels.wanders[:] = 1 / REPAYMENT_ROWS, wanders
+    facts.channels.wanders[:] = channel_facts.wandering(facts, values - mean, encoded.bounds)
+    # The network's mean says little of a channel that often rests on its floor or ceiling.
+    free = facts.channels.wanders & ~channel_facts.often_at_an_end(values)
+    facts.channels.repayment[free] = 1 / REPAYMENT_ROWS
     facts, encoded, errors = _with_dynamics(facts, sizes, encoded, mean, timing.gap is not None)
     sharing = together.sharing(series, np.where(np.isnan(values), np.nan, errors), facts)
     facts, examples = _examples(facts, sizes, encoded, ~np.isnan(values), series.owners)

@@ -70,8 +70,8 @@ def test_a_steady_push_by_the_network_does_not_add_up_in_a_level_that_wanders():
         return found[list(real)].to_numpy().reshape(32, 400, 2)[:, 200:].mean((0, 1))
 
     wanders, steady = mean_of_last_rows(0.2) - mean_of_last_rows(0)
-    assert steady == pytest.approx(np.exp(-300 / 400) * 0.2 / (1 - 0.5), abs=0.05)
-    assert abs(wanders) < steady  # were it taken back as slowly, it would be many times as much
+    assert steady == pytest.approx(0.2 / (1 - 0.5), abs=0.08)
+    assert abs(wanders) < steady / 2  # were it not taken back, it would be many times as much
 
 
 def test_a_dead_band_is_no_wider_than_a_step():

@@ -89,7 +89,6 @@ class Channels(NamedTuple):
     least_scale: Any
     hidden_by: Any  # the earlier channel that marks this one as blank, or -1
     cells: Any  # [channels, cells, 3]: each recurring value's lower edge, upper edge and itself
-    ends: Any  # [channels, 2]: the values that stand for all below them, and all above
     bias: Any  # [channels, outputs], the network's outputs before training
     chain: Any  # [channels, 2, channels], on earlier channels' errors, in later and in first rows
     scale: Any  # [channels, 2], of the errors that the chain leaves, likewise
@@ -144,7 +143,6 @@ class Facts(NamedTuple):
             least_scale=full(1e-3, count),
             hidden_by=full(-1, count),
             cells=full(1e9, count, sizes.cells, 3),
-            ends=unlimited(count).T.copy(),
             bias=full(0.0, count, sizes.outputs),
             chain=full(0.0, count, 2, count),
             scale=full(1.0, count, 2),

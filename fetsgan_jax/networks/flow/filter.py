@@ -142,8 +142,7 @@ def _next_row(
         # moves are soon taken back, and the long run stays the linear model's.
         own = turn.facts
         distribution = turn.distribution.shifted(-own.repayment * given["moves"])
-        mean = distribution._replace(means=distribution.means.clip(*own.ends)).mean
-        moves = given["moves"] + ~seen.first * (mean - turn.linear)
+        moves = given["moves"] + ~seen.first * (distribution.mean - turn.linear)
         if guide:
             centre, pull, precision, slopes = given["guide"]
             pull -= own.step * (slopes * step * (turn.row - centres)).sum(0)
