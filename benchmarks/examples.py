@@ -99,10 +99,10 @@ def year() -> Figure:
         label_dates(ax)
     week.set(title="A week of each")
     label_dates(week)
-    shares = np.linspace(0, 100, len(real))
+    shares = np.linspace(0, 100, len(years))
     lines = duration.plot(shares, -np.sort(-years.to_numpy(), 0), color=SYNTHETIC, lw=0.6)
     lines[0].set_label("ten synthetic years")
-    duration.plot(shares, -np.sort(-real), color=REAL, label="real 2014")
+    duration.plot(np.linspace(0, 100, len(real)), -np.sort(-real), color=REAL, label="real 2014")
     duration.set(title="Hours in order of demand", xlabel="Share of the hours (%)")
     duration.legend(frameon=False)
     return found

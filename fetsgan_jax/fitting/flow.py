@@ -33,6 +33,7 @@ LONG_RUNS = 200  # rows; with longer runs there are too few starts, and more are
 # Made-up starts: these shares of the rows are also learned as early rows, and as first ones.
 YOUNG_ROWS, YOUNG_SHARE, FIRST_SHARE = 24, 0.5, 0.15
 FEWEST_STARTS = 4000  # rows of each of those kinds, as far as there are any
+STARTS_PER_PAIR = 14  # of channels, whose levels a first row must set together
 HELD_BLOCKS, HELD_ROWS = 397, 8  # of time, of at least so many rows; every eighth is held out
 LANDMARKS = 160
 REPAYMENT_ROWS = 16  # over which the network's moves are taken back in a level that wanders
@@ -267,7 +268,8 @@ def _examples(
     parts = [outlooks(None, 1.0)]
     if count / (len(encoded.bounds) - 1) > LONG_RUNS:
         parts.append(outlooks(np.arange(count) % (YOUNG_ROWS - 1) == 0, YOUNG_SHARE))
-        parts.append(outlooks(np.ones(count, bool), FIRST_SHARE))
+        first_share = max(FIRST_SHARE, STARTS_PER_PAIR * sizes.channels**2 / count)
+        parts.append(outlooks(np.ones(count, bool), first_share))
     ranges = np.array(
         [
             channel_facts.seen_range(seen.features, None if owners is None else owners[rows])
