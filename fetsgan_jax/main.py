@@ -11,6 +11,7 @@ from absl import flags
 from ml_collections import ConfigDict, config_flags
 
 from fetsgan_jax.errors import InputError, exit_status
+lazy from fetsgan_jax.api import run_experiment
 
 
 def parse(argv: list[str]) -> tuple[ConfigDict, Path]:
@@ -39,7 +40,6 @@ def main(argv: list[str]) -> int:
 
     def run() -> None:
         config, workdir = parse(argv)
-        from fetsgan_jax.api import run_experiment
 
         print(json.dumps(run_experiment(config, workdir.expanduser()), indent=1))
 

@@ -180,7 +180,7 @@ class Model:
         folder.write_stored(as_path(path), description, self.synthesizer.params, replace=force)
 
     @classmethod
-    def from_stored(cls, path: Path, stored: dict[str, Any]) -> "Model":
+    def from_stored(cls, path: Path, stored: dict[str, Any]) -> Model:
         """The model in the folder at `path`, whose description is `stored`."""
         s = generators.from_description(stored)
         params = folder.read_arrays(path, stored, s.param_shapes())

@@ -1,11 +1,9 @@
 import os
 import tempfile
-from importlib.metadata import version
 
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 # Tests compile far longer than they run, so XLA does not optimise.
 FLAGS = ["--xla_force_host_platform_device_count=4", "--xla_backend_optimization_level=0"]
-FLAGS += ["--xla_cpu_use_fusion_emitters=false"] * version("jaxlib").startswith("0.10.")
 os.environ["XLA_FLAGS"] = " ".join(FLAGS)
 # One cache for the test run, its workers and their subprocesses, and not the user's.
 CACHE = tempfile.TemporaryDirectory()

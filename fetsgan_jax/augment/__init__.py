@@ -2,12 +2,17 @@
 
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fetsgan_jax.io.files import as_path
-
-if TYPE_CHECKING:
-    from fetsgan_jax.augment.augmenter import Augmenter
+lazy from fetsgan_jax import api
+lazy from fetsgan_jax.augment.augmenter import Augmenter
+lazy from fetsgan_jax.augment.variants import variants as variants_of
+lazy from fetsgan_jax.config import user_config
+lazy from fetsgan_jax.data.instances import read_instances
+lazy from fetsgan_jax.fitting.augmenter import AugmenterTask
+lazy from fetsgan_jax.io.options import Options
+lazy from fetsgan_jax.storage.loading import load
 
 __all__ = ["apply", "fit", "vary"]
 
@@ -23,23 +28,17 @@ def fit(
     workdir: str | Path | None = None,
     verbose: bool = True,
     **options: Any,
-) -> "Augmenter":
+) -> Augmenter:
     """`data` is a path, a DataFrame or [series, steps]. `labels` are classes, or their column."""
     began = monotonic()
-    from fetsgan_jax import api
-    from fetsgan_jax.config import user_config
-    from fetsgan_jax.fitting.augmenter import AugmenterTask
 
     config = user_config(None, minutes, steps, seed, channels)
     task = AugmenterTask.read(data, options.pop("label", labels), options, config.data.holdout)
     return api.fit_in_python(task, config, workdir, began, verbose)
 
 
-def apply(model: "Augmenter | str | Path", data: Any, **options: Any) -> Any:
+def apply(model: Augmenter | str | Path, data: Any, **options: Any) -> Any:
     """[series, steps, channels], from an augmenter or its folder."""
-    from fetsgan_jax.augment.augmenter import Augmenter
-    from fetsgan_jax.storage.loading import load
-
     found = (
         model if isinstance(model, Augmenter) else load(as_path(model), {"augmenter": Augmenter})
     )
@@ -56,11 +55,7 @@ def vary(
     **options: Any,
 ) -> tuple[Any, Any]:
     """Extra training series, [copies * series, steps], and their labels. They are not anonymous."""
-    from fetsgan_jax.augment.variants import variants
-    from fetsgan_jax.data.instances import read_instances
-    from fetsgan_jax.io.options import Options
-
     label = options.pop("label", labels)
     real = read_instances(data, Options.of(options), label)
-    found = variants(real, copies, seed, keep_timing=keep_timing)
+    found = variants_of(real, copies, seed, keep_timing=keep_timing)
     return found.values, found.about[found.label].to_numpy()

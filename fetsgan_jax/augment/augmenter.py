@@ -88,7 +88,7 @@ class Augmenter:
         folder.write_stored(as_path(path), description, self.params, replace=force)
 
     @classmethod
-    def from_stored(cls, path: Path, stored: dict[str, Any]) -> "Augmenter":
+    def from_stored(cls, path: Path, stored: dict[str, Any]) -> Augmenter:
         """The augmenter in the folder at `path`, whose description is `stored`."""
         config = stored_config(stored["config"])
         scale = from_record(stored["scale"], find_method(config.method).codec)

@@ -7,6 +7,7 @@ import time
 from fetsgan_jax.cli.arguments import FLAGGED, parser
 from fetsgan_jax.errors import exit_status
 from fetsgan_jax.evaluation.flags import CheckFailed
+lazy import fetsgan_jax.cli.commands as commands
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -16,7 +17,6 @@ def main(argv: list[str] | None = None) -> int:
 
     def run() -> None:
         nonlocal status
-        from fetsgan_jax.cli import commands
 
         name = "_".join(filter(None, [arguments.command, arguments.action]))
         try:

@@ -17,6 +17,14 @@ from fetsgan_jax.io.files import check_replaceable
 from fetsgan_jax.io.options import Options
 from fetsgan_jax.schema.description import describe, details, overview
 from fetsgan_jax.schema.table import read_table
+lazy from fetsgan_jax import api, runtime
+lazy from fetsgan_jax.augment.augmenter import Augmenter, write
+lazy from fetsgan_jax.augment.variants import as_rows, variants
+lazy from fetsgan_jax.data.instances import read_instances
+lazy from fetsgan_jax.fitting.augmenter import AugmenterTask
+lazy from fetsgan_jax.fitting.generator import GeneratorTask
+lazy from fetsgan_jax.model import Model
+lazy from fetsgan_jax.storage.loading import load
 
 
 def _say(text: str) -> None:
@@ -38,8 +46,6 @@ def inspect(given: Namespace) -> None:
 
 def _fit_into(given: Namespace, task: Any, config: Any) -> str:
     """Fits the task into --out, and gives that path as a shell would need it."""
-    from fetsgan_jax import api, runtime
-
     runtime.set_up()
     out, say = given.out.expanduser(), partial(print, flush=True)
     api.fit_into(
@@ -60,16 +66,12 @@ def fit(given: Namespace) -> None:
     config = user_config(given.window, given.minutes, given.steps, given.seed)
     table = read_table(given.data, Options.within(vars(given)))
 
-    from fetsgan_jax.fitting.generator import GeneratorTask
-
     out = _fit_into(given, GeneratorTask(table), config)
     print(f"Next: fetsgan sample {out} --out synthetic.csv")
 
 
 def augment_fit(given: Namespace) -> None:
     """Trains an augmenter into a folder."""
-    from fetsgan_jax.fitting.augmenter import AugmenterTask
-
     config = user_config(None, given.minutes, given.steps, given.seed, given.channels)
     task = AugmenterTask.read(given.data, given.label, _stated(given), config.data.holdout)
     out = _fit_into(given, task, config)
@@ -80,8 +82,6 @@ def augment_apply(given: Namespace) -> None:
     """Writes the given series with more channels."""
     out = given.out.expanduser()
     writing.check_target(out, given.force, [given.data, given.model / "description.json"])
-    from fetsgan_jax.augment.augmenter import Augmenter, write
-    from fetsgan_jax.storage.loading import load
 
     model = load(given.model.expanduser(), {"augmenter": Augmenter})
     data = model.read(given.data, **_stated(given))
@@ -95,8 +95,6 @@ def augment_vary(given: Namespace) -> None:
     """Writes variants of the given series."""
     out = given.out.expanduser()
     writing.check_target(out, given.force, [given.data])
-    from fetsgan_jax.augment.variants import as_rows, variants
-    from fetsgan_jax.data.instances import read_instances
 
     data = read_instances(given.data, Options.of(_stated(given)), given.label)
     found = variants(data, given.copies, given.seed, keep_timing=given.keep_timing)
@@ -114,8 +112,6 @@ def sample(given: Namespace) -> None:
     )
     if wrong := [pair for pair in given.given if "=" not in pair]:
         raise InputError(f"Cannot read --given {wrong[0]}. Write it as COLUMN=VALUE.")
-    from fetsgan_jax.model import Model
-    from fetsgan_jax.storage.loading import load
 
     model = load(given.model.expanduser(), {"generator": Model})
     schema = dataclasses.replace(

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
+lazy from scipy.signal import lfilter
 
 from fetsgan_jax.data import quantiles
 from fetsgan_jax.data.crowd import extremes
@@ -34,7 +35,7 @@ class Clock:
     gap_spread: float = 0.0
 
     @classmethod
-    def fit(cls, series: Dataset) -> tuple["Clock", np.ndarray]:
+    def fit(cls, series: Dataset) -> tuple[Clock, np.ndarray]:
         """Also gives each entity's pace."""
         time_grid, inside, lengths = series.time_grid, within(series.bounds), series.lengths
         ticks, paces = time_grid.ticks(series.timestamps), np.zeros(len(lengths))
@@ -101,7 +102,6 @@ class Clock:
         """[count, steps]."""
         if not self.gaps:
             return np.ones((len(paces), steps))
-        from scipy.signal import lfilter
 
         shocks = self.gap_spread * rng.normal(size=(len(paces), steps))
         shocks[:, 1:] *= np.sqrt(1 - self.gap_memory**2)

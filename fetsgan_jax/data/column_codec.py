@@ -24,7 +24,7 @@ class ColumnCodec:
     hidden: int = 0  # so many first channels, and last variables, belong to no column
 
     @classmethod
-    def fit(cls, series: Dataset) -> "ColumnCodec":
+    def fit(cls, series: Dataset) -> ColumnCodec:
         table, variables = np.ascontiguousarray(series.values.T), list(series.variables)
         links, warps = link_columns(table, variables, series.orders), []
         for i, link in enumerate(links):
@@ -47,7 +47,7 @@ class ColumnCodec:
         crowd = Crowd.of(series.bounds)
         return cls(variables, [Precision.fit(values, crowd) for values in table], links, warps)
 
-    def with_hidden_channel(self, reach: float) -> "ColumnCodec":
+    def with_hidden_channel(self, reach: float) -> ColumnCodec:
         """With a first channel within +-`reach`, which encodes as a hole and is never decoded."""
         knots = [-FAR * reach, -reach, reach, FAR * reach]
         return ColumnCodec(

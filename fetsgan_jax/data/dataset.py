@@ -67,7 +67,7 @@ class Dataset:
         """[rows]: each row's entity, where there are enough of them to hide each in a crowd."""
         return owners(self.bounds) if self.entities and len(self.lengths) >= CROWD else None
 
-    def take(self, rows: np.ndarray) -> "Dataset":
+    def take(self, rows: np.ndarray) -> Dataset:
         """The rows that `rows` [rows] marks. Those that no longer follow each other are cut."""
         kept, firsts = np.flatnonzero(rows), self.bounds[:-1]
         bounds, entities = (

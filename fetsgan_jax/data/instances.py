@@ -46,7 +46,7 @@ class Instances:
     def fingerprint(self) -> str:
         return hashlib.sha256(self.values.tobytes() + self.classes.tobytes()).hexdigest()
 
-    def take(self, picks: np.ndarray) -> "Instances":
+    def take(self, picks: np.ndarray) -> Instances:
         return Instances(self.values[picks], self.about.iloc[picks], name=self.name)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from scipy.special import ndtr, ndtri
+lazy from sklearn.tree import DecisionTreeRegressor
 
 from fetsgan_jax.data import quantiles
 from fetsgan_jax.data.dataset import Variable
@@ -30,7 +31,7 @@ class Attribute:
     linear: bool = False
 
     @classmethod
-    def fit(cls, values: np.ndarray, variable: Variable) -> "Attribute":
+    def fit(cls, values: np.ndarray, variable: Variable) -> Attribute:
         """`values` is [entities]. Among a crowd, nothing that it keeps is one entity's own."""
         if variable.levels:
             return cls(np.arange(float(variable.levels)).tolist(), [])
@@ -82,7 +83,7 @@ class Population:
     covariance: list[list[float]]  # of the scores within a group
 
     @classmethod
-    def fit(cls, table: np.ndarray, variables: tuple[Variable, ...]) -> "Population":
+    def fit(cls, table: np.ndarray, variables: tuple[Variable, ...]) -> Population:
         """`table` is [entities, attributes]: the `variables`, and then plain numbers."""
         variables += (Variable(),) * (table.shape[1] - len(variables))
         attributes = [Attribute.fit(*pair) for pair in zip(table.T, variables, strict=True)]
@@ -161,7 +162,6 @@ class Population:
 def _groups(features: np.ndarray) -> np.ndarray:
     if len(features) < 2 * CROWD or np.sum(np.ptp(features, axis=0) > 0) == 0:
         return np.zeros(len(features), int)
-    from sklearn.tree import DecisionTreeRegressor
 
     most = min(max(len(features) // (2 * CROWD), 2), MAX_GROUPS)
     tree = DecisionTreeRegressor(min_samples_leaf=CROWD, max_leaf_nodes=most, random_state=0)

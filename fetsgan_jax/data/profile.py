@@ -23,7 +23,7 @@ class Profile:
     @classmethod
     def fit(
         cls, series: Dataset, encoded: np.ndarray, windows: int, compressible: float
-    ) -> "Profile":
+    ) -> Profile:
         """`encoded` is [rows, channels]."""
         variety = _variety(series, encoded) if compressible else 1.0
         return cls(len(series.values), windows, compressible, variety)

@@ -13,11 +13,11 @@ class RangeCodec:
     high: list[float]
 
     @classmethod
-    def fit(cls, series: Dataset) -> "RangeCodec":
+    def fit(cls, series: Dataset) -> RangeCodec:
         return cls.spanning(series.values)
 
     @classmethod
-    def spanning(cls, values: np.ndarray) -> "RangeCodec":
+    def spanning(cls, values: np.ndarray) -> RangeCodec:
         rows = values.reshape(-1, values.shape[-1])
         return cls(np.nanmin(rows, 0).tolist(), np.nanmax(rows, 0).tolist())
 

@@ -3,6 +3,7 @@
 import dataclasses
 
 import numpy as np
+lazy from sklearn.cluster import KMeans
 
 from fetsgan_jax.data.crowd import extremes
 from fetsgan_jax.schema.precision import Precision
@@ -16,7 +17,7 @@ class OwnRange:
     """The paper's scale: each series spans [0, 1]. New channels take their input's range."""
 
     @classmethod
-    def fit(cls, values: np.ndarray, classes: np.ndarray) -> tuple["OwnRange", np.ndarray]:
+    def fit(cls, values: np.ndarray, classes: np.ndarray) -> tuple[OwnRange, np.ndarray]:
         return cls(), classes
 
     def limited(self, values: np.ndarray) -> np.ndarray:
@@ -48,7 +49,7 @@ class Kinds:
     spreads: list[float]
 
     @classmethod
-    def fit(cls, values: np.ndarray, classes: np.ndarray) -> tuple["Kinds", np.ndarray]:
+    def fit(cls, values: np.ndarray, classes: np.ndarray) -> tuple[Kinds, np.ndarray]:
         crowd = Crowd.of(np.arange(len(values) + 1) * values.shape[1])
         span = list(extremes(values.ravel(), crowd.owners))
         decimals = Precision.fit(values.ravel(), crowd).decimals
@@ -87,8 +88,6 @@ class Kinds:
 
 def _clusters(series: np.ndarray, most: int) -> np.ndarray:
     """Odd series share one cluster, so that they widen no other."""
-    from sklearn.cluster import KMeans
-
     count = min(len(np.unique(series, axis=0)) // USUAL_MEMBERS, most)
     if count < 2:
         return np.zeros(len(series), int)

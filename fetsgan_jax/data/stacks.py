@@ -19,7 +19,7 @@ class Stacks:
     channels: int = struct.field(pytree_node=False)
 
     @classmethod
-    def of(cls, values: np.ndarray, classes: np.ndarray, channels: int) -> "Stacks":
+    def of(cls, values: np.ndarray, classes: np.ndarray, channels: int) -> Stacks:
         order = np.argsort(classes, kind="stable")
         return cls(values[order], classes[order], bounds_of(np.bincount(classes)), channels)
 

@@ -7,6 +7,7 @@ the record ends there, and the gap to the next row. Both then depend on all that
 import dataclasses
 
 import numpy as np
+lazy from scipy.special import ndtri
 
 from fetsgan_jax.data.clock import Clock
 from fetsgan_jax.data.dataset import Dataset
@@ -28,7 +29,7 @@ class Timing:
     gap: Warp | None  # of the gaps in ticks, where times are irregular
 
     @classmethod
-    def fit(cls, series: Dataset, clock: Clock) -> "Timing":
+    def fit(cls, series: Dataset, clock: Clock) -> Timing:
         grid, lives = clock.time_grid, series.entities and len(series.lengths) >= CROWD
         has_final = any(variable.final for variable in series.variables)
         end = gap = None
@@ -73,7 +74,6 @@ class Timing:
         """The mean, in ticks."""
         if self.gap is None:
             return 1.0
-        from scipy.special import ndtri
 
         scores = ndtri(np.linspace(0, 1, 202)[1:-1]).clip(*self.gap.range)
         return max(float(self.gap.decode(scores).mean()), 1e-3)

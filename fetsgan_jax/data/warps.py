@@ -33,7 +33,7 @@ class Warp:
     trending: bool  # whether new values may leave the range seen
 
     @classmethod
-    def of_codes(cls, codes: np.ndarray, levels: int) -> "Warp":
+    def of_codes(cls, codes: np.ndarray, levels: int) -> Warp:
         """For a category: every code is an atom, and the cells share out the normal scores."""
         counts = np.bincount(codes.astype(int), minlength=levels) + 0.5
         edges = np.r_[0, np.cumsum(counts)] / counts.sum()
@@ -51,7 +51,7 @@ class Warp:
         linear: bool = False,
         boxed: bool = False,
         ranked: bool = False,
-    ) -> "Warp":
+    ) -> Warp:
         """A channel that jumps about gets normal scores. One that moves in small steps keeps its
         scale (or its logarithm's), on which those steps are alike.
 
@@ -116,7 +116,7 @@ class Warp:
         return cls(bool(log), _with_far_ends(knots), _with_far_ends(warped), trending)
 
     @classmethod
-    def constant(cls, value: float) -> "Warp":
+    def constant(cls, value: float) -> Warp:
         return cls(False, [value] * 4, [-2.0, -1.0, 1.0, 2.0], trending=False)
 
     @property

@@ -27,6 +27,7 @@ from fetsgan_jax.evaluation.wording import listed
 from fetsgan_jax.schema.privacy import CROWD
 from fetsgan_jax.schema.rows import Rows
 from fetsgan_jax.schema.schema import Schema
+lazy from fetsgan_jax.evaluation import report
 
 # Within a flag, the check whose finding says most comes first, and gives the advice.
 COPY_CHECKS = [
@@ -97,8 +98,6 @@ class Evaluation(Verdict):
         return self.pair.unseen is not None
 
     def _render(self, show_real: bool, losses: pd.DataFrame | None) -> str:
-        from fetsgan_jax.evaluation import report
-
         return report.series_page(self, show_real, losses)
 
 

@@ -16,6 +16,7 @@ from fetsgan_jax.evaluation.scores import Score, from_repeats, with_figure
 from fetsgan_jax.evaluation.verdict import Meaning, Verdict
 from fetsgan_jax.evaluation.wording import decimal
 from fetsgan_jax.runtime.cache import cached_jit
+lazy from fetsgan_jax.evaluation import report
 
 GROUPS, JUDGED_CHANNELS = 4, 3
 MEANINGS = {
@@ -115,8 +116,6 @@ class ChannelEvaluation(Verdict):
     frechet: dict[str, list[float]]  # by channel, of "synthetic" and of "real" partners
 
     def _render(self, show_real: bool, losses: pd.DataFrame | None) -> str:
-        from fetsgan_jax.evaluation import report
-
         return report.channels_page(self, show_real, losses)
 
 

@@ -28,35 +28,35 @@ class Estimate:
     def variance(self) -> np.ndarray:
         return np.square(self.deviations).sum(0)
 
-    def __getitem__(self, features: np.ndarray | slice) -> "Estimate":
+    def __getitem__(self, features: np.ndarray | slice) -> Estimate:
         hidden = np.broadcast_to(self.hidden, self.value.shape)[features]
         parts = self.value[features], self.deviations[:, features], self.size[features]
         return Estimate(*parts, self.freedom, hidden)
 
-    def combined(self, weights: np.ndarray) -> "Estimate":
+    def combined(self, weights: np.ndarray) -> Estimate:
         """The weighted sum of its features, as one feature."""
         parts = (x @ weights[:, None] for x in (self.value, self.deviations))
         return Estimate(next(parts), next(parts), self.size.mean(keepdims=True), self.freedom)
 
-    def times(self, factor: float | np.ndarray) -> "Estimate":
+    def times(self, factor: float | np.ndarray) -> Estimate:
         return dataclasses.replace(
             self, value=self.value * factor, deviations=self.deviations * factor
         )
 
-    def with_least_variance(self, least: np.ndarray) -> "Estimate":
+    def with_least_variance(self, least: np.ndarray) -> Estimate:
         """For a statistic whose items are longer than the groups, so that those understate it."""
         deviations = np.where(self.variance > 0, self.deviations, 1.0)
         factor = np.sqrt(np.maximum(least, self.variance) / np.square(deviations).sum(0))
         return dataclasses.replace(self, deviations=deviations * factor)
 
-    def as_correlation(self) -> "Estimate":
+    def as_correlation(self) -> Estimate:
         """With at least the variance of a correlation of independent items, which few may hide."""
         size = np.maximum(self.size, 1e-9)
         likely = self.value.clip(-1, 1) * np.maximum(1 - 20 / size, 0)
         return self.with_least_variance(np.square(1 - likely**2) / size)
 
     @classmethod
-    def joined(cls, estimates: Sequence["Estimate"]) -> "Estimate":
+    def joined(cls, estimates: Sequence[Estimate]) -> Estimate:
         """With the features of them all. They are of one sample."""
         value, deviations, size = (
             np.hstack([getattr(x, name) for x in estimates])
@@ -65,7 +65,7 @@ class Estimate:
         return cls(value, deviations, size, estimates[0].freedom)
 
     @classmethod
-    def average(cls, estimates: Sequence["Estimate"]) -> "Estimate":
+    def average(cls, estimates: Sequence[Estimate]) -> Estimate:
         """Of one sample's columns. Their errors may be correlated."""
         value, deviations, size = (
             np.mean([getattr(x, name) for x in estimates], 0)
@@ -85,7 +85,7 @@ class Groups:
     one_season: bool = False  # whether it covers only a short stretch of a seasonal calendar
     repeats: float = 1.0  # how many of its series cover that same stretch
 
-    def __getitem__(self, items: np.ndarray | slice) -> "Groups":
+    def __getitem__(self, items: np.ndarray | slice) -> Groups:
         return dataclasses.replace(self, index=self.index[items])
 
     @property

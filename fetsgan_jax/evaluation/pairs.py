@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,6 @@ USUAL_WINDOW, SHORTEST_WINDOW, LONGEST_WINDOW = 24, 4, 128
 FEWEST_ROWS = 18  # of a table that is not a crowd of entities
 LONG_SERIES = 100  # rows, from which an entity can be told to wander or to move with others
 GAP = "the gap between rows"
-Result = TypeVar("Result")
 
 
 class Identifier(NamedTuple):
@@ -99,7 +98,7 @@ class Pair:
         """The columns on both sides that no rule computes."""
         return _shared_columns(self.schema, self.tables[1], static)
 
-    def both(self, measure: Callable[[Sample], Result]) -> tuple[Result, Result]:
+    def both[Result](self, measure: Callable[[Sample], Result]) -> tuple[Result, Result]:
         return measure(self.real), measure(self.synthetic)
 
     def span(self, rows: float) -> str:

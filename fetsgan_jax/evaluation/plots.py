@@ -1,19 +1,14 @@
 """The two sides' colours, and the map of windows that the study's figures draw."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from matplotlib.axes import Axes
+lazy from sklearn.manifold import TSNE
 
 REAL, SYNTHETIC = "#2563a8", "#e07b22"
 
 
-def tsne(axes: "Axes", real: np.ndarray, synthetic: np.ndarray) -> None:
+def tsne(axes: Axes, real: np.ndarray, synthetic: np.ndarray) -> None:
     """Scatters both sets, [points, features] each, so that alike points lie together."""
-    from sklearn.manifold import TSNE
-
     points = np.vstack([real, synthetic])
     mapping = TSNE(
         perplexity=min(30, (len(points) - 1) / 3), max_iter=400, init="random", random_state=0

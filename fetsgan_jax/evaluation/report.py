@@ -1,6 +1,6 @@
 """An evaluation as one HTML page that works offline."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,11 @@ from fetsgan_jax.evaluation.plots import REAL, SYNTHETIC
 from fetsgan_jax.evaluation.samples import Variable, spread_out
 from fetsgan_jax.evaluation.verdict import Verdict
 from fetsgan_jax.schema.privacy import CROWD
-
-if TYPE_CHECKING:
-    from fetsgan_jax.evaluation.assessment import Evaluation
-    from fetsgan_jax.evaluation.channels import ChannelEvaluation
+lazy from fetsgan_jax.evaluation.assessment import Evaluation
+lazy from fetsgan_jax.evaluation.channels import ChannelEvaluation
 
 
-def series_page(found: "Evaluation", show_real: bool, losses: pd.DataFrame | None) -> str:
+def series_page(found: Evaluation, show_real: bool, losses: pd.DataFrame | None) -> str:
     """It leads with what the users of this kind of data look at."""
     pair = found.pair
     draw_series = show_real or "copied" not in found.flags
@@ -38,14 +36,14 @@ def series_page(found: "Evaluation", show_real: bool, losses: pd.DataFrame | Non
     return _page("series.html", found, [*sections, closest], show_real, losses)
 
 
-def _by_interest(found: "Evaluation") -> list[Variable]:
+def _by_interest(found: Evaluation) -> list[Variable]:
     """The columns that failed a check first, and those of only a few values last."""
     failing = {name for score in found.scores.values() if score.failed for name in score.columns}
     few_valued = {states.column for states in varying_states(found.pair)}
     return sorted(found.pair.measured, key=lambda x: (x.name not in failing, x.name in few_valued))
 
 
-def channels_page(found: "ChannelEvaluation", show_real: bool, losses: pd.DataFrame | None) -> str:
+def channels_page(found: ChannelEvaluation, show_real: bool, losses: pd.DataFrame | None) -> str:
     steps, pictures = np.arange(found.synthetic.shape[1]), []
     for i in spread_out(len(found.synthetic), 3):
         lines = [Line(steps, x, SYNTHETIC, width=0.9) for x in found.synthetic[i].T[1:]]

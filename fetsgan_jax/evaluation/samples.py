@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from fetsgan_jax.schema.segments import filled, owners, positions
 
 MAX_ROWS = 60_000  # of each side, for the checks that need no whole series
 ENTITY_SETS = 32
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,7 +69,7 @@ class Variable:
         return self.change_text(value) if self.wanders else self.value_text(value)
 
 
-def remembered(method: Method) -> Method:
+def remembered[Method: Callable[..., Any]](method: Method) -> Method:
     """Keeps a method's results in its object's `cache`, so that they are freed with it."""
 
     @functools.wraps(method)
@@ -155,11 +154,11 @@ class Sample:
         return self.change(variable) if variable.wanders else self.level(variable)
 
     @remembered
-    def ranks(self, view: "View", variable: Variable) -> np.ndarray:
+    def ranks(self, view: View, variable: Variable) -> np.ndarray:
         return ranks(view(self, variable))
 
     @remembered
-    def distribution(self, view: "View", variable: Variable) -> Distribution:
+    def distribution(self, view: View, variable: Variable) -> Distribution:
         return self.distribution_of(view(self, variable))
 
     def distribution_of(
@@ -169,7 +168,7 @@ class Sample:
         return Distribution(values, self.entity[rows] if self.groups.crowd else None)
 
     @remembered
-    def trimmed(self, view: "View", variable: Variable) -> np.ndarray:
+    def trimmed(self, view: View, variable: Variable) -> np.ndarray:
         """With values far outside the rest drawn in, so that no one entity or spike sets a mean."""
         values, (low, high) = view(self, variable), self.distribution(view, variable).fences
         if low == high and np.any(np.abs(values - low) > 0):  # too few entities vary to tell

@@ -55,7 +55,7 @@ class Score:
     @classmethod
     def of(
         cls, column: str, text: str, *, value: float, limit: float, reference: float = 0.0
-    ) -> "Score":
+    ) -> Score:
         """For a check that has no sampling error, with the sentence that tells its result."""
         score = cls(float(value), 0.0, reference, 0.0, float(limit), bool(value > limit))
         return with_figure(score, column, text)

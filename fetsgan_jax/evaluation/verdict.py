@@ -4,7 +4,7 @@ import abc
 import dataclasses
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -12,9 +12,7 @@ from fetsgan_jax.evaluation.flags import FLAGS, CheckFailed, named_flags
 from fetsgan_jax.evaluation.scores import Score
 from fetsgan_jax.evaluation.wording import listed
 from fetsgan_jax.io.files import as_path, atomic, check_replaceable
-
-if TYPE_CHECKING:
-    from fetsgan_jax.evaluation.pairs import Pair
+lazy from fetsgan_jax.evaluation.pairs import Pair
 
 SENTENCES_SHOWN = 3  # under each flag
 GROSS = 4  # times its limit: a fault that looks like a slip, and not like a weak generator
@@ -33,7 +31,7 @@ class Check(NamedTuple):
 
     name: str  # its key among the scores
     meaning: Meaning
-    run: Callable[["Pair"], Score | None]
+    run: Callable[[Pair], Score | None]
 
 
 def check(

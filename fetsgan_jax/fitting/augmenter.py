@@ -62,9 +62,7 @@ class AugmenterTask:
         self.seen, self.reading = data.take(~self.held), (reading or {}) | {"label": data.label}
 
     @classmethod
-    def read(
-        cls, data: Any, label: Any, given: Mapping[str, Any], holdout: float
-    ) -> "AugmenterTask":
+    def read(cls, data: Any, label: Any, given: Mapping[str, Any], holdout: float) -> AugmenterTask:
         """From a path, a frame or an array, with the `given` reading options."""
         options = Options.of(given)
         of_this_file = ("sheet", "encoding")

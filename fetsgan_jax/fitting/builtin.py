@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
+lazy from matplotlib import cbook
 
 from fetsgan_jax.data.digits import CHOICE_BITS, NUMBER_BITS
 from fetsgan_jax.data.instances import Instances, read_instances
@@ -29,8 +30,6 @@ def sines(count: int = 1000, steps: int = 100, seed: int = 0) -> np.ndarray:
 
 def google_prices() -> pd.DataFrame:
     """The 1,047 trading days that matplotlib ships as sample data."""
-    from matplotlib import cbook
-
     with np.load(str(cbook.get_sample_data("goog.npz", asfileobj=False))) as archive:
         return pd.DataFrame(archive["price_data"])
 

@@ -10,6 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+lazy import chardet
+lazy from pyarrow import dataset as datasets
+lazy from pyarrow import parquet
+lazy from python_calamine import CalamineError
 
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.io import arrays, json_files, series_files, unpacking
@@ -114,7 +118,6 @@ def _read_text(text: bytes, suffix: str, options: Options, notes: list[str]) -> 
 def _as_utf8(content: bytes, encoding: str, notes: list[str]) -> bytes:
     if not encoding and content.isascii() and b"\0" not in content:
         return content
-    import chardet
 
     most = len(content) + 1
     found = (
@@ -131,17 +134,13 @@ def _as_utf8(content: bytes, encoding: str, notes: list[str]) -> bytes:
 
 
 def _read_parquet(source: Any) -> pa.Table:
-    import pyarrow.parquet
-
-    file = pyarrow.parquet.ParquetFile(source)
+    file = parquet.ParquetFile(source)
     require_memory(cells=file.metadata.num_rows * file.metadata.num_columns)
     return file.read()
 
 
 def _read_folder(path: Path) -> pa.Table:
     """Parquet files of one table. Folders such as year=2024 give their rows a column."""
-    import pyarrow.dataset
-
     files = parquet_files(path)
     if not files:
         raise InputError(
@@ -149,11 +148,11 @@ def _read_folder(path: Path) -> pa.Table:
             "table with a column that tells their series apart."
         )
     found: dict[str, Any] = {"partitioning": "hive", "partition_base_dir": str(path)}
-    dataset = pyarrow.dataset.dataset(files, **found)
+    dataset = datasets.dataset(files, **found)
     # Otherwise the first file would set the columns, and those of later ones would be lost.
     schemas = [dataset.schema, *(part.physical_schema for part in dataset.get_fragments())]
     schema = pa.unify_schemas(schemas, promote_options="permissive")
-    dataset = pyarrow.dataset.dataset(files, schema, **found)
+    dataset = datasets.dataset(files, schema, **found)
     require_memory(cells=dataset.count_rows() * len(schema))
     return dataset.to_table()
 
@@ -167,8 +166,6 @@ def parquet_files(folder: Path) -> list[str]:
 
 def _read_sheet(content: bytes, sheet: str, notes: list[str]) -> pd.DataFrame:
     """The named sheet, or else the one with the most cells."""
-    from python_calamine import CalamineError
-
     if zipfile.is_zipfile(file := io.BytesIO(content)):
         require_memory(text_bytes=sum(x.file_size for x in zipfile.ZipFile(file).infolist()))
     try:

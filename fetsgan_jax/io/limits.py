@@ -3,6 +3,8 @@
 import contextlib
 from pathlib import Path
 
+lazy import psutil
+
 from fetsgan_jax.errors import InputError
 
 MAX_TEXT_BYTES = 2 * 2**30
@@ -27,8 +29,6 @@ def require_memory(*, text_bytes: int = 0, cells: int = 0) -> None:
 
 def free_memory() -> int:
     """In bytes: the least that the machine, a container and the process's own limit leave."""
-    import psutil
-
     process = psutil.Process()
     used, free = process.memory_info(), [psutil.virtual_memory().available]
     for path in _CONTAINER_LIMITS:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+lazy import narwhals
 
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.io import arrays, dtypes, qualifiers
@@ -35,7 +36,7 @@ class Form:
     qualified: list[str] = dataclasses.field(default_factory=list)  # see `qualifiers`
     wide: Wide | None = None
 
-    def keeping(self, frame: pd.DataFrame, labels: Mapping[str, Collection]) -> "Form":
+    def keeping(self, frame: pd.DataFrame, labels: Mapping[str, Collection]) -> Form:
         """The form of the real `frame`, for output that has only these `labels` in each column."""
         ranks = {n: dtypes.category_ranks(frame[n], labels.get(n, ())) for n in self.ranks}
         return dataclasses.replace(self, ranks=ranks)
@@ -63,8 +64,6 @@ def frame_of_object(data: Any, options: Options) -> tuple[pd.DataFrame, Form]:
 
 
 def _other_frame(data: Any) -> tuple[pd.DataFrame, Form] | None:
-    import narwhals
-
     found = narwhals.from_native(data, pass_through=True, allow_series=True)
     if isinstance(found, narwhals.Series):
         found = found.alias(found.name or "c0").to_frame()
@@ -197,8 +196,6 @@ def restored(frame: pd.DataFrame, form: Form) -> Any:
     """The inverse of reading: synthetic rows as the kind of table that `form` describes."""
     frame = retyped(laid_out(frame, form), form)
     if form.library in LIBRARIES and importlib.util.find_spec(form.library):
-        import narwhals
-
         table = pa.table({name: pa.array(dtypes.as_arrow(frame[name])) for name in frame})
         library: Any = form.library
         found = narwhals.from_arrow(table, backend=library)

@@ -36,7 +36,7 @@ class Options:
     down: bool = False  # rows are time steps, however wide the table is; from time="none"
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Options":
+    def of(cls, given: Mapping[str, Any]) -> Options:
         """From settings, flags or keywords. A list may be written as `A,B`."""
         defaults, found = dataclasses.asdict(cls()), dict[str, Any]()
         for name, value in given.items():
@@ -56,7 +56,7 @@ class Options:
                 raise InputError(f"{name} is {value!r}. Choose from {CHOICES[name]}.")
         return cls(**found)._with_time_parsed()
 
-    def _with_time_parsed(self) -> "Options":
+    def _with_time_parsed(self) -> Options:
         """With plain names in `time`, and what else it said in the fields for that."""
         if [name.lower() for name in self.time] == ["none"]:
             if self.across:
@@ -67,7 +67,7 @@ class Options:
         return dataclasses.replace(self, time=names, time_formats=self.time_formats + formats)
 
     @classmethod
-    def within(cls, settings: Mapping[str, Any]) -> "Options":
+    def within(cls, settings: Mapping[str, Any]) -> Options:
         """The same, from a mapping that holds other things too."""
         return cls.of({f.name: settings.get(f.name) for f in dataclasses.fields(cls)})
 

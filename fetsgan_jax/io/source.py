@@ -16,6 +16,8 @@ from fetsgan_jax.io.dates import may_hold_time
 from fetsgan_jax.io.limits import MAX_COLUMNS
 from fetsgan_jax.io.objects import Form, frame_of_object
 from fetsgan_jax.io.options import Options, find_column, is_named
+lazy from fetsgan_jax.io.formats import read_file
+lazy from fetsgan_jax.io.unpacking import format_suffix
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,16 +73,12 @@ def read_source(data: Any, options: Options) -> Source:
 def names_its_columns(data: Any) -> bool:
     """Whether it is a table. An array's columns are named by us."""
     if isinstance(data, str | os.PathLike):
-        from fetsgan_jax.io.unpacking import format_suffix
-
         return format_suffix(Path(data).name) not in (".npy", ".ts")
     return hasattr(data, "columns")
 
 
 def _untyped(data: Any, options: Options, notes: list[str]) -> tuple[pd.DataFrame, Form]:
     if isinstance(data, str | os.PathLike):
-        from fetsgan_jax.io.formats import read_file  # late, as sampling seldom reads a file
-
         return read_file(Path(data).expanduser(), options, notes)
     try:
         return frame_of_object(data, options)

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+lazy from pyarrow import parquet
 
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.io.files import atomic, check_replaceable
@@ -52,14 +53,12 @@ def write_parquet(
     file: IO[bytes], frames: Iterable[pd.DataFrame], form: Form | None = None
 ) -> None:
     """Writes `frames` as they come, in the layout and the types of `form`."""
-    import pyarrow.parquet
-
     form = form or Form()
     if form.wide:
         frames = [pd.concat(frames, ignore_index=True)]
     finished = (retyped(laid_out(frame, form), form) for frame in frames)
     first = _to_arrow(next(finished))
-    with pyarrow.parquet.ParquetWriter(file, first.schema) as writer:
+    with parquet.ParquetWriter(file, first.schema) as writer:
         writer.write_table(first)
         for frame in finished:
             writer.write_table(_to_arrow(frame).cast(first.schema))

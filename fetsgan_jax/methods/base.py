@@ -20,7 +20,7 @@ class Mean(NamedTuple):
     size: jax.Array
 
     @classmethod
-    def of(cls, values: jax.Array, mask: jax.Array | None = None) -> "Mean":
+    def of(cls, values: jax.Array, mask: jax.Array | None = None) -> Mean:
         mask = jnp.broadcast_to(True if mask is None else mask, values.shape)
         return cls(jnp.where(mask, values, 0).sum(), mask.sum(dtype=jnp.float32))
 

@@ -48,7 +48,7 @@ class Channels(NamedTuple):
     hidden_by: jax.Array | None = None
 
     @classmethod
-    def plain(cls, count: int, bound: float) -> "Channels":
+    def plain(cls, count: int, bound: float) -> Channels:
         """Continuous channels within +-`bound`."""
         ones, no = jnp.ones(count), jnp.zeros(count, bool)
         cells = jnp.full((count, 1, 2), jnp.inf)

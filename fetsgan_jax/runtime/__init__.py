@@ -7,13 +7,10 @@ import contextlib
 import itertools
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import jax
 
 from fetsgan_jax.runtime import devices, hosts
-
-T = TypeVar("T")
 
 
 def set_up() -> None:
@@ -36,7 +33,7 @@ def own_settings() -> Iterator[None]:
         yield
 
 
-def in_background(items: Iterator[T]) -> Iterator[T]:
+def in_background[T](items: Iterator[T]) -> Iterator[T]:
     """The same items, each made under `own_settings` while the caller works on the one before."""
     fetch = own_settings()(lambda: list(itertools.islice(items, 1)))
     with ThreadPoolExecutor(1) as pool:

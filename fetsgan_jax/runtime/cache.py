@@ -118,25 +118,11 @@ def cached_jit(
     return call
 
 
-@functools.cache
-def _accepted(name: str, value: Any) -> bool:
-    """XLA's options come and go with its releases."""
-    try:
-        jax.jit(lambda: 0).lower().compile({name: value})
-    except jax.errors.JaxRuntimeError:
-        return False
-    return True
+def quick_compilation(*, long_run: bool = False) -> dict[str, Any]:
+    """Options with which XLA compiles for a CPU sooner, and runs a little slower.
 
-
-def quick_compilation(*, sampling: bool = False, long_run: bool = False) -> dict[str, Any]:
-    """Options with which XLA compiles for a CPU in half the time, and runs about a tenth slower.
-
-    `sampling` keeps the newer emitters, which cost it under a second and run it a third faster.
     A `long_run` gets the usual optimisations, which repay their seconds.
     """
     if "optimization_level" in os.environ.get("XLA_FLAGS", "") or jax.default_backend() != "cpu":
         return {}
-    options: dict[str, Any] = {} if long_run else {"xla_backend_optimization_level": 1}
-    if not sampling and _accepted("xla_cpu_use_fusion_emitters", False):
-        options["xla_cpu_use_fusion_emitters"] = False
-    return options
+    return {} if long_run else {"xla_backend_optimization_level": 1}

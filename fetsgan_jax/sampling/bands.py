@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy import stats
 
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.schema.output import Part
@@ -22,7 +23,7 @@ def parse_levels(levels: Any) -> list[float]:
     try:
         parts = levels.split(",") if isinstance(levels, str) else levels
         found = [float(x) for x in ([parts] if isinstance(parts, numbers.Real) else parts)]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         found = []
     if not found or not all(0 <= x <= 1 for x in found):
         raise InputError(
@@ -64,8 +65,6 @@ def bands(schema: Schema, parts: Iterable[Part], sources: int, levels: list[floa
         table = np.full((len(firsts), place.max() + 1), np.nan)
         table[group, place] = np.concatenate([x.rows[name] for x in parts])[order]
         if schema.by_name[name].labels:
-            from scipy import stats  # slow to import, and seldom needed
-
             return np.tile(stats.mode(table, 1, nan_policy="omit").mode, (len(levels), 1))
         table.sort(1)
         ranks = np.rint(np.outer(levels, (~np.isnan(table)).sum(1) - 1).clip(0)).astype(int)

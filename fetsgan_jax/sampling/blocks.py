@@ -55,7 +55,7 @@ def compile_blocks(
     mesh = jax.sharding.Mesh(np.array(jax.local_devices()), BATCH_AXIS)
     split = jax.P(BATCH_AXIS)
 
-    options = functools.partial(quick_compilation, sampling=True) if fast_compile else dict
+    options = quick_compilation if fast_compile else dict
 
     @functools.partial(cached_jit, options=options, devices=jax.local_devices())
     @jax.shard_map(mesh=mesh, in_specs=(jax.P(), jax.P(), split), out_specs=split, check_vma=False)

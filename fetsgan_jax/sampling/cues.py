@@ -1,7 +1,6 @@
 """What tells one kind of row-by-row job from another: where it starts, and what steers it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
@@ -12,9 +11,7 @@ from fetsgan_jax.networks.flow.filter import Schedule
 from fetsgan_jax.networks.flow.state import State, first_state
 from fetsgan_jax.sampling import history
 from fetsgan_jax.sampling.plans import Job, Plan
-
-if TYPE_CHECKING:
-    from fetsgan_jax.sampling.row_synthesizer import RowSynthesizer
+lazy from fetsgan_jax.sampling.row_synthesizer import RowSynthesizer
 
 ROOM = 1.0  # standard deviations
 
@@ -27,7 +24,7 @@ class Cues:
     timestamps: Callable[[Plan, int, int], np.ndarray] | None = None
     alike = 0  # so many series in a row have the same guide
 
-    def __init__(self, s: "RowSynthesizer") -> None:
+    def __init__(self, s: RowSynthesizer) -> None:
         self.s, self.facts = s, s.facts
 
     def make_room(self, encoded: history.Encoded) -> None:
@@ -65,7 +62,7 @@ class Continued(Cues):
     with its values fixed, and then left out.
     """
 
-    def __init__(self, s: "RowSynthesizer", job: Job) -> None:
+    def __init__(self, s: RowSynthesizer, job: Job) -> None:
         super().__init__(s)
         assert job.after is not None
         self.again = int(bool(s.layout.timing.warps))

@@ -6,7 +6,6 @@ later known cells say of each, and each value's mixture is multiplied by that.
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
@@ -23,9 +22,7 @@ from fetsgan_jax.sampling.cues import Cues
 from fetsgan_jax.sampling.history import Encoded
 from fetsgan_jax.sampling.plans import Job, Plan
 from fetsgan_jax.schema.segments import owners
-
-if TYPE_CHECKING:
-    from fetsgan_jax.sampling.row_synthesizer import RowSynthesizer
+lazy from fetsgan_jax.sampling.row_synthesizer import RowSynthesizer
 
 MOST_VALUES = 2**26  # in a smoother's band, which takes 8 bytes for each
 GROUP_CELLS = 2**16  # of the entities that share a smoother
@@ -43,7 +40,7 @@ class _Guided(Cues):
 
     def __init__(
         self,
-        s: "RowSynthesizer",
+        s: RowSynthesizer,
         encoded: Encoded,
         timestamps: np.ndarray,
         given: np.ndarray,
@@ -117,7 +114,7 @@ class _Guided(Cues):
 
 
 def write(
-    s: "RowSynthesizer",
+    s: RowSynthesizer,
     series: Dataset,
     encoded: Encoded,
     given: np.ndarray,
@@ -162,7 +159,7 @@ def write(
         yield from rows.write(s, job._replace(plan=part, after=None, may_end=False), cues)
 
 
-def near(s: "RowSynthesizer", series: Dataset, job: Job) -> Iterator[Piece]:
+def near(s: RowSynthesizer, series: Dataset, job: Job) -> Iterator[Piece]:
     """Each cell of `series` counts as an inexact observation."""
     encoded, channels, width = s.encoded(series), s.facts.channels, s.codec.channels
     wanted = encoded.levels.copy()

@@ -45,8 +45,7 @@ class Program:
         self._devices = jax.local_devices()[:count]
         self._mesh = jax.sharding.Mesh(np.array(self._devices), BATCH_AXIS)
         self._lanes = lanes
-        options = functools.partial(quick_compilation, sampling=True)
-        self._call = cached_jit(self._generate, options=options, devices=self._devices)
+        self._call = cached_jit(self._generate, options=quick_compilation, devices=self._devices)
 
     def _spec(self, array: Any) -> jax.P:
         shared_out = array.shape[-1] == self._lanes

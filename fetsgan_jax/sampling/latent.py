@@ -5,7 +5,6 @@ tilt, which are standard normal numbers in real data, and decoding imposes those
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,9 +16,7 @@ from fetsgan_jax.sampling import history, rows
 from fetsgan_jax.sampling.cues import Cues
 from fetsgan_jax.sampling.plans import Job, Plan
 from fetsgan_jax.schema.segments import positions
-
-if TYPE_CHECKING:
-    from fetsgan_jax.sampling.row_synthesizer import RowSynthesizer
+lazy from fetsgan_jax.sampling.row_synthesizer import RowSynthesizer
 
 DIRECTIONS = 2
 PER_CHANNEL = 1 + DIRECTIONS
@@ -33,7 +30,7 @@ def _directions(window: int) -> np.ndarray:
     return np.r_[np.zeros((1, DIRECTIONS)), waves / np.linalg.norm(waves, axis=0).clip(0.5)]
 
 
-def encode(s: "RowSynthesizer", series: Dataset, seed: int) -> np.ndarray:
+def encode(s: RowSynthesizer, series: Dataset, seed: int) -> np.ndarray:
     """[windows, latent size], for each window of each entity in turn."""
     places, width = positions(series.bounds) % s.window, s.codec.channels
     firsts = np.flatnonzero(places == 0)
@@ -46,7 +43,7 @@ def encode(s: "RowSynthesizer", series: Dataset, seed: int) -> np.ndarray:
 
 
 class _Coded(Cues):
-    def __init__(self, s: "RowSynthesizer", codes: np.ndarray) -> None:
+    def __init__(self, s: RowSynthesizer, codes: np.ndarray) -> None:
         super().__init__(s)
         self.codes = codes.reshape(len(codes), PER_CHANNEL, -1).transpose(1, 2, 0)
 
@@ -70,6 +67,6 @@ class _Coded(Cues):
         return schedule
 
 
-def decode(s: "RowSynthesizer", codes: np.ndarray, job: Job) -> Iterator[Piece]:
+def decode(s: RowSynthesizer, codes: np.ndarray, job: Job) -> Iterator[Piece]:
     """A series for each code, with fresh noise."""
     return rows.write(s, job, _Coded(s, codes))

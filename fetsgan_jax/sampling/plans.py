@@ -25,7 +25,7 @@ class Plan(NamedTuple):
     starts: np.ndarray  # the first row's
     deadlines: np.ndarray  # the last timestamp that each may have, or infinity
 
-    def take(self, picks: Any) -> "Plan":
+    def take(self, picks: Any) -> Plan:
         return Plan(*map(itemgetter(picks), self))
 
     @property
@@ -33,7 +33,7 @@ class Plan(NamedTuple):
         """The most rows that are wanted of one series."""
         return int((self.stop - self.done).max())
 
-    def with_static(self, static: np.ndarray) -> "Plan":
+    def with_static(self, static: np.ndarray) -> Plan:
         """With these as its first attributes, but where they are NaN."""
         merged, width = self.static.copy(), static.shape[1]
         merged[:, :width] = np.where(np.isnan(static), merged[:, :width], static)

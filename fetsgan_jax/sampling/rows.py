@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
@@ -15,14 +14,12 @@ from fetsgan_jax.networks.flow.filter import Schedule
 from fetsgan_jax.sampling import lanes, pieces
 from fetsgan_jax.sampling.cues import Continued, Cues
 from fetsgan_jax.sampling.plans import Job, Plan
-
-if TYPE_CHECKING:
-    from fetsgan_jax.sampling.row_synthesizer import RowSynthesizer
+lazy from fetsgan_jax.sampling.row_synthesizer import RowSynthesizer
 
 COMMON_TICKS = 1024  # whose common noise is drawn together
 
 
-def write(s: "RowSynthesizer", job: Job, cues: Cues | None = None) -> Iterator[Piece]:
+def write(s: RowSynthesizer, job: Job, cues: Cues | None = None) -> Iterator[Piece]:
     """The series of `job.plan`, in its order."""
     plan, width, again = job.plan, s.layout.sizes.channels + pieces.ROW_OVERHEAD, 0
     _check_drift(s, plan.longest)
@@ -43,7 +40,7 @@ def write(s: "RowSynthesizer", job: Job, cues: Cues | None = None) -> Iterator[P
             yield from group.pieces(run, room)
 
 
-def _check_drift(s: "RowSynthesizer", rows: int) -> None:
+def _check_drift(s: RowSynthesizer, rows: int) -> None:
     """Refuses at once a length that would overflow after minutes of writing."""
     for channel, warp in enumerate(s.codec.warps):
         if s.facts.channels.centred[channel]:
@@ -62,7 +59,7 @@ class _Group:
     """Series that are written side by side. Spare lanes repeat the last one."""
 
     def __init__(
-        self, s: "RowSynthesizer", job: Job, plan: Plan, cues: Cues, shape: lanes.Shape, again: int
+        self, s: RowSynthesizer, job: Job, plan: Plan, cues: Cues, shape: lanes.Shape, again: int
     ) -> None:
         """So many rows before each series' `done` are written `again`, and left out."""
         self.s, self.job, self.cues, self.shape, self.again = s, job, cues, shape, again

@@ -20,7 +20,7 @@ class Precision:
     multiple: int = 1
 
     @classmethod
-    def fit(cls, values: np.ndarray, crowd: Crowd | None = None) -> "Precision":
+    def fit(cls, values: np.ndarray, crowd: Crowd | None = None) -> Precision:
         """The coarsest decimal grid of `values` [rows], where NaN is ignored.
 
         With a `crowd`, digits that only a few entities have do not count.
@@ -29,7 +29,7 @@ class Precision:
         return found._shared(values, crowd) if crowd is not None and crowd.hides else found
 
     @classmethod
-    def _of_all(cls, values: np.ndarray) -> "Precision":
+    def _of_all(cls, values: np.ndarray) -> Precision:
         largest, few = np.abs(values).max(initial=0), values[:: 1 + len(values) // 1000]
         if not np.isfinite(largest) or largest >= 2**62:
             return cls()
@@ -47,7 +47,7 @@ class Precision:
                 return cls(max(decimals, 0), multiple * 10 ** max(-decimals, 0))
         return cls()
 
-    def _shared(self, values: np.ndarray, crowd: Crowd) -> "Precision":
+    def _shared(self, values: np.ndarray, crowd: Crowd) -> Precision:
         found, nonzero = self, np.abs(values) > 0
         while found.decimals != 0:
             coarser = MAX_DECIMALS if found.decimals is None else found.decimals - 1

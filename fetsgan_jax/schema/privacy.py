@@ -35,7 +35,7 @@ class Crowd:
     fewest: int = 1
 
     @classmethod
-    def of(cls, bounds: np.ndarray) -> "Crowd":
+    def of(cls, bounds: np.ndarray) -> Crowd:
         """With fewer than `CROWD` series there is no crowd to hide in, and one is enough."""
         return cls(bounds, CROWD if len(bounds) > CROWD else 1)
 

@@ -64,13 +64,13 @@ class Rows:
     ids: np.ndarray | None = None  # [entities], the real ids as text; these are never stored
 
     @classmethod
-    def loose(cls, values: dict[str, np.ndarray]) -> "Rows":
+    def loose(cls, values: dict[str, np.ndarray]) -> Rows:
         """Rows whose order and times mean nothing."""
         count = len(next(iter(values.values())))
         return cls(values, np.array([0, count]), np.arange(float(count)), TimeGrid())
 
     @classmethod
-    def of_days(cls, dates: np.ndarray) -> "Rows":
+    def of_days(cls, dates: np.ndarray) -> Rows:
         """Rows with no columns, to read the calendar of local `dates` in seconds."""
         return cls({}, np.array([0, len(dates)]), dates, TimeGrid(dated=True))
 
@@ -119,18 +119,18 @@ class Rows:
         shifted[self.bounds[:-1]] = self.before.get(name, np.nan)
         return shifted
 
-    def changed(self, values: dict[str, np.ndarray]) -> "Rows":
+    def changed(self, values: dict[str, np.ndarray]) -> Rows:
         """The same rows, with these columns added or replaced."""
         return dataclasses.replace(self, values=self.values | values)
 
-    def where(self, kept: np.ndarray) -> "Rows":
+    def where(self, kept: np.ndarray) -> Rows:
         """The rows that `kept` [rows] marks, without the entities that then have none."""
         bounds = np.unique(np.r_[0, np.cumsum(kept)][self.bounds])
         values = {name: column[kept] for name, column in self.values.items()}
         ids = None if self.ids is None else self.ids[np.unique(owners(self.bounds)[kept])]
         return Rows(values, bounds, self.timestamps[kept], self.time_grid, ids=ids)
 
-    def head(self, count: int) -> "Rows":
+    def head(self, count: int) -> Rows:
         """The first `count` rows."""
         if count >= len(self.timestamps):
             return self

@@ -58,7 +58,7 @@ class TimeGrid:
         *,
         origin: int = 0,
         crowd: Crowd | None = None,
-    ) -> "TimeGrid":
+    ) -> TimeGrid:
         """The fixed beat that most rows keep, or else an irregular grid.
 
         Args:
@@ -89,14 +89,14 @@ class TimeGrid:
             return np.diff(self._clock(timestamps)).round(9 if self.origin else 6)
         return np.diff(timestamps).round(13 - math.ceil(math.log10(np.abs(timestamps).max())))
 
-    def _with_step(self, timestamps: np.ndarray, moves: np.ndarray) -> "TimeGrid":
+    def _with_step(self, timestamps: np.ndarray, moves: np.ndarray) -> TimeGrid:
         daily = self.dated and bool(np.median(np.diff(timestamps)[moves]) > 22 * HOUR)
         grid = dataclasses.replace(self, wall=daily)
         step = float(np.quantile(grid._steps(timestamps)[moves], 0.5, method="lower"))
         step = step or float(np.median(np.diff(timestamps)[moves]))
         return dataclasses.replace(grid, anchor=float(grid._clock(timestamps).min()), step=step)
 
-    def _best_beat(self, timestamps: np.ndarray, moves: np.ndarray) -> tuple["TimeGrid", float]:
+    def _best_beat(self, timestamps: np.ndarray, moves: np.ndarray) -> tuple[TimeGrid, float]:
         """Also gives the share of the steps that keep it. The plainest beat loses a tie."""
         step, beats = self.step, [self]
         if self.dated and step >= 28 * DAY:
@@ -115,7 +115,7 @@ class TimeGrid:
         slack = max(slack, 2 * np.spacing(np.abs(timestamps).max()) / self.step)
         return float(np.mean(np.abs(np.diff(self.ticks(timestamps))[moves] - 1) < slack))
 
-    def _better_zone(self, beat: "TimeGrid", timestamps: np.ndarray, moves: np.ndarray) -> str:
+    def _better_zone(self, beat: TimeGrid, timestamps: np.ndarray, moves: np.ndarray) -> str:
         """A zone in whose daylight saving more rows keep a beat, as a market's do in UTC."""
         named = isinstance(self.zone, str) and "UTC" not in self.zone
         if not self.dated or named or self.origin or not (beat.week or self.wall):
@@ -131,9 +131,7 @@ class TimeGrid:
                 break
         return max(shares, key=shares.__getitem__)
 
-    def _made_irregular(
-        self, timestamps: np.ndarray, moves: np.ndarray, crowd: Crowd
-    ) -> "TimeGrid":
+    def _made_irregular(self, timestamps: np.ndarray, moves: np.ndarray, crowd: Crowd) -> TimeGrid:
         steps = np.r_[np.nan, np.where(moves, self._steps(timestamps), np.nan)]
         resolution = Precision.fit(steps, crowd).unit or 10.0 ** round(math.log10(self.step) - 6)
         if self.dated and crowd.hides:  # a few entities' minutes do not count among whole days
@@ -170,10 +168,10 @@ class TimeGrid:
             by_day = np.where((counts.sum(1) > 0) | (np.arange(7) >= days), 1.0, 0.0)
         return np.outer(by_day, by_part if days >= 2 else np.ones_like(by_part)).ravel()
 
-    def _with_week(self, anchor: float, pace: np.ndarray) -> "TimeGrid":
+    def _with_week(self, anchor: float, pace: np.ndarray) -> TimeGrid:
         return dataclasses.replace(self, wall=True, anchor=anchor, week=pace.tolist())
 
-    def _anchored(self, timestamps: np.ndarray, crowd: Crowd) -> "TimeGrid":
+    def _anchored(self, timestamps: np.ndarray, crowd: Crowd) -> TimeGrid:
         """The same grid, with an anchor that does not tell when one entity began."""
         if not crowd.hides or crowd.holds(timestamps == timestamps.min()):
             return self
@@ -214,7 +212,7 @@ class TimeGrid:
         return to_seconds(zoned.tz_localize(None)).reshape(timestamps.shape)
 
     @property
-    def _beat_keeper(self) -> "TimeGrid":
+    def _beat_keeper(self) -> TimeGrid:
         return dataclasses.replace(self, zone=self.beat_zone) if self.beat_zone else self
 
     def _wall_clock(self, timestamps: np.ndarray) -> np.ndarray:

@@ -64,8 +64,8 @@ def find_spelling(cells: pd.Series, local: np.ndarray) -> list[str]:
         if rests in dead_ends or not all(rests):
             return None
         for item, texts in (fields | {rests[0][0]: [rests[0][0]] * len(rests)}).items():
-            if all(map(str.startswith, rests, texts)):
-                later = match(tuple(map(str.removeprefix, rests, texts)))
+            if all(map(str.startswith, rests, texts, strict=False)):
+                later = match(tuple(map(str.removeprefix, rests, texts, strict=False)))
                 if later is not None:
                     return [item, *later]
         dead_ends.add(rests)

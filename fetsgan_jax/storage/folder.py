@@ -14,6 +14,7 @@ from typing import Any
 import jax
 import numpy as np
 from filelock import FileLock
+lazy import orbax.checkpoint
 
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.io.files import check_replaceable
@@ -99,8 +100,6 @@ def _orbax() -> Iterator[Any]:
     """Orbax logs through absl, which would install a handler on a root logger that has none."""
     logging.root.addHandler(placeholder := logging.NullHandler())
     try:
-        import orbax.checkpoint
-
         yield orbax.checkpoint.PyTreeCheckpointer()
     finally:
         logging.root.removeHandler(placeholder)

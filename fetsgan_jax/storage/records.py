@@ -1,14 +1,12 @@
 """Dataclasses and configs to the plain values that JSON holds, and back."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from cattrs.preconf.json import make_converter
 from cattrs.strategies import configure_tagged_union
 from ml_collections import ConfigDict
 
 from fetsgan_jax.schema.rules.formulas import Adjustment, Formula
-
-T = TypeVar("T")
 
 # A key that no field has is an error: a record is never opened as less than it is.
 _converter = make_converter(forbid_extra_keys=True, detailed_validation=False)
@@ -21,7 +19,7 @@ def to_record(value: Any) -> Any:
     return _converter.unstructure(value)
 
 
-def from_record(record: Any, kind: type[T]) -> T:
+def from_record[T](record: Any, kind: type[T]) -> T:
     """The inverse of `to_record`."""
     return _converter.structure(record, kind)
 

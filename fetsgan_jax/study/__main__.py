@@ -6,6 +6,8 @@ from pathlib import Path
 
 from fetsgan_jax.errors import exit_status
 from fetsgan_jax.study.plan import BUDGETS, DATA_SETS, METHODS
+lazy from fetsgan_jax import runtime
+lazy from fetsgan_jax.study.runs import run_study
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -19,9 +21,6 @@ def main(argv: list[str] | None = None) -> int:
     given = parser.parse_args(argv)
 
     def run() -> None:
-        from fetsgan_jax import runtime
-        from fetsgan_jax.study.runs import run_study
-
         runtime.set_up()
         out = given.out or Path("runs", f"study-{given.budget}")
         budget = BUDGETS[given.budget]

@@ -36,7 +36,7 @@ def wave_scores(model: Model) -> dict[str, float]:
         errors = np.square(model.decode(model.encode(real)) - real)
         found["Squared error"] = errors.sum((1, 2)).mean()
         found["Near the anchor"] = float(
-            np.mean(list(map(share_at, near_anchors(model)[1], ANCHORS)))
+            np.mean(list(map(share_at, near_anchors(model)[1], ANCHORS, strict=True)))
         )
     return found
 

@@ -9,6 +9,9 @@ from pathlib import Path
 import numpy as np
 from rich import progress
 from rich.console import Console
+lazy from tensorboardX.event_file_writer import EventsWriter
+lazy from tensorboardX.proto.event_pb2 import Event, SessionLog
+lazy from tensorboardX.summary import scalar
 
 from fetsgan_jax.runtime import hosts
 
@@ -24,9 +27,6 @@ def loss_log(
         yield lambda *_: None
         return
     # Its SummaryWriter writes from a thread, whose death on a full disk would hang the run.
-    from tensorboardX.event_file_writer import EventsWriter
-    from tensorboardX.proto.event_pb2 import Event, SessionLog
-    from tensorboardX.summary import scalar
 
     path, events = workdir / "losses.csv", workdir / "tensorboard" / "events"
     path.touch()

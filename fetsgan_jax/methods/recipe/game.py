@@ -92,7 +92,9 @@ def terms(players: Players, params: Params, batch: Batch, keys: jax.Array) -> di
     real = players.represent(params, batch, next(key))
     real_scores, fake_scores = scores(real), scores(players.draw(params, batch, next(key)))
     return autoencoder_terms(players, params, real, batch, next(key)) | {
-        "feature_critic": per_window(*map(losses.discriminator_loss, real_scores, fake_scores)),
+        "feature_critic": per_window(
+            *map(losses.discriminator_loss, real_scores, fake_scores, strict=True)
+        ),
         "feature_fooling": per_window(*map(losses.generator_loss, fake_scores)),
     }
 

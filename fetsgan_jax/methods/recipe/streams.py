@@ -58,10 +58,10 @@ class RowExamples(NamedTuple):
         outlook = outlook._replace(features=outlook.features.astype(jnp.float32))
         return RowBatch(outlook, cells, observed, self.channels, self.prior, self.runs_long)
 
-    def watched(self) -> "RowExamples":
+    def watched(self) -> RowExamples:
         return self._replace(drawn=self.held_out)
 
-    def everything(self) -> "RowExamples":
+    def everything(self) -> RowExamples:
         return self._replace(drawn=self.held_out * np.array([0, 1], np.int32))
 
 

@@ -41,7 +41,7 @@ class Sizes:
     @classmethod
     def holding(
         cls, channels: int, codes: int, cells: int, static: int, ring: int, width: int
-    ) -> "Sizes":
+    ) -> Sizes:
         """The buckets for these counts."""
         return cls(
             bucket(channels, (2, 4, 6, 8, 12, 16, 24, 32)),
@@ -118,7 +118,7 @@ class Facts(NamedTuple):
     week: Any  # [WEEK_KNOTS], the share of a week's time by share of its ticks; 0 for an even pace
 
     @classmethod
-    def blank(cls, sizes: Sizes) -> "Facts":
+    def blank(cls, sizes: Sizes) -> Facts:
         """Of channels that are all idle."""
         count = sizes.channels
 

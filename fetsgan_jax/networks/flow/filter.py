@@ -180,7 +180,6 @@ def generate(
     Returns:
         The same as `before` after those rows, and the values [steps, channels, examples].
     """
-
     weights = merged(weights, facts.channels)
 
     def write(i: jax.Array, carry: tuple) -> tuple:

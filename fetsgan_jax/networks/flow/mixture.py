@@ -40,12 +40,12 @@ class Mixture(NamedTuple):
         distances = offsets * erf(scores) + np.sqrt(2 / np.pi) * scales * jnp.exp(-(scores**2))
         return (jnp.exp(self.log_weights) * distances).sum(0)
 
-    def shifted(self, by: jax.Array) -> "Mixture":
+    def shifted(self, by: jax.Array) -> Mixture:
         """With its Gaussians moved so that its mean moves `by` [examples], if they weigh enough."""
         weight = jnp.maximum(jnp.exp(self.log_weights[:GAUSSIANS]).sum(0), 0.2)
         return self._replace(means=self.means + (self.scales > 0) * by / weight)
 
-    def tilted(self, centre: jax.Array, pull: jax.Array, precision: jax.Array) -> "Mixture":
+    def tilted(self, centre: jax.Array, pull: jax.Array, precision: jax.Array) -> Mixture:
         """Times exp(`pull` * x - `precision` * x ** 2 / 2), where x is the value less `centre`."""
         offsets, variances = self.means - centre, jnp.square(self.scales)
         slopes, shrink = pull - precision * offsets, 1 / (1 + precision * variances)

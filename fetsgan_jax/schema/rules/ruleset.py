@@ -31,7 +31,7 @@ class Rules:
     scales: list[Scales] = dataclasses.field(default_factory=list)
 
     @classmethod
-    def of(cls, rules: list[Rule]) -> "Rules":
+    def of(cls, rules: list[Rule]) -> Rules:
         """Sorts rules by their kind, and formulas so that each follows those that it reads."""
 
         def of_kind(kind: Any) -> list[Any]:

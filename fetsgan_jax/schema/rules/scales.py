@@ -34,7 +34,7 @@ class Scale:
     precision: Precision
 
     @classmethod
-    def fit(cls, values: np.ndarray, crowd: Crowd) -> "Scale":
+    def fit(cls, values: np.ndarray, crowd: Crowd) -> Scale:
         """`values` is [rows], with NaN in other labels' rows."""
         known = values[~np.isnan(values)]
         if not crowd.holds(~np.isnan(values)):

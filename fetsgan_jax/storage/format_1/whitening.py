@@ -36,14 +36,14 @@ class Memory(NamedTuple):
     rows: jax.Array  # [examples], how many have been seen
 
     @classmethod
-    def blank(cls, channels: int, examples: int) -> "Memory":
+    def blank(cls, channels: int, examples: int) -> Memory:
         zeros, ones = (
             jnp.zeros((3, channels, examples)),
             jnp.ones((len(DECAYS), channels, examples)),
         )
         return cls(zeros[0], zeros, zeros[:2] > 0, 0 * ones, ones, zeros[0, 0])
 
-    def after(self, channels: Channels, row: jax.Array, real: jax.Array | bool = True) -> "Memory":
+    def after(self, channels: Channels, row: jax.Array, real: jax.Array | bool = True) -> Memory:
         """Rows that are not `real` may only come first."""
         persistence, seen = channels.persistence[:, None], self.rows > 0
         telling = real & (seen | (persistence < 0.3))  # a forgetful channel's value is a change
