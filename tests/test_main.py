@@ -13,7 +13,7 @@ import fetsgan_jax
 from fetsgan_jax import config as settings
 from fetsgan_jax import methods
 from fetsgan_jax.evaluation import judges, published
-from fetsgan_jax.main import main
+from fetsgan_jax.main import main, parse
 
 ROOT = Path(__file__).parent.parent
 STOCKS = f"--config={ROOT}/configs/stocks.py"
@@ -57,6 +57,14 @@ def test_every_config_loads_and_is_locked(path):
     settings.check(config)
     with pytest.raises(AttributeError, match="steps"):
         config.train.stpes = 1
+
+
+def test_settings_take_the_types_of_their_defaults():
+    settings = ["--config.fetsgan.mean_losses", "--config.train.progress=False", "--workdir", "w"]
+    settings += ["--config.train.minutes=2", "--config.seed", "3", "--config.data.columns=1,2"]
+    config, workdir = parse(["main", STOCKS, *settings])
+    assert (config.fetsgan.mean_losses, config.train.progress, workdir) == (True, False, Path("w"))
+    assert (config.train.minutes, config.seed, config.data.columns) == (2.0, 3, "1,2")
 
 
 def test_every_setting_is_documented():

@@ -136,7 +136,8 @@ def _times_from(start: str, count: int, unit: str, length: int) -> np.ndarray:
         return first + steps
     months = first.astype("M8[M]") + steps
     into_month = first - months[0]
-    last_days = (months + 1) - np.timedelta64(1, "D") + into_month % np.timedelta64(1, "D")
+    month, day = np.timedelta64(1, "M"), np.timedelta64(1, "D")
+    last_days = months + month - day + into_month % day
     return np.minimum(months + into_month, last_days)
 
 

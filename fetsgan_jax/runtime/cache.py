@@ -6,6 +6,7 @@ arguments. Where the user has set up JAX's cache, that is used instead.
 """
 
 import contextlib
+import copyreg
 import functools
 import hashlib
 import os
@@ -22,6 +23,10 @@ from jax.experimental import serialize_executable
 from fetsgan_jax.io.files import atomic
 
 MAX_BYTES = 512 * 2**20  # beyond this, the programs that were used longest ago are deleted
+
+# JAX compares layouts by identity. A stored program would bring a copy of the default one, and its
+# outputs would then fit no loop or gradient. So that is stored by its name.
+copyreg.pickle(type(jax.typeof(0).layout), repr)
 
 
 def folder() -> Path | None:

@@ -5,6 +5,7 @@ import stat
 import subprocess
 import sys
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -60,3 +61,9 @@ def test_sample_refuses_an_option_that_it_would_ignore(option, capsys):
     with pytest.raises(SystemExit):
         main(["sample", "model", "--out=a.csv", option])
     assert "unrecognized" in capsys.readouterr().err
+
+
+def test_the_output_of_a_stored_program_can_be_carried_through_a_loop():
+    for _ in range(2):  # the second comes from the disk
+        ones = cache.cached_jit(lambda x: x + 1)(np.zeros(3, "f"))
+        assert jax.lax.fori_loop(0, 2, lambda _, x: 2 * x, ones).tolist() == [4, 4, 4]

@@ -34,8 +34,8 @@ def with_updates(phase, change):
     [
         ({}, 0),
         ({"fetsgan.mean_losses": True}, 0),
-        ({"method": "default"}, 1),
-        ({"method": "default"}, 2),
+        ({"method": "default"}, 0),
+        ({"method": "shapes"}, 2),
         ({"method": "timegan"}, 2),
     ],
 )
@@ -46,10 +46,12 @@ def test_four_devices_give_the_gradients_of_one(settings, index):
         model.method.phases[index],
         lambda us: (u._replace(optimizer=optax.sgd(1.0), schedule=None) for u in us),
     )._replace(stopping=None)
-    (one, one_terms), (four, four_terms) = (run(phase, model.params, corpus, 1, n) for n in (1, 4))
+    params = {
+        name: x for name, x in model.params.items() if name != "facts"
+    }  # not trained
+    (one, one_terms), (four, four_terms) = (run(phase, params, corpus, 1, n) for n in (1, 4))
     assert (
-        max(jax.tree.leaves(jax.tree.map(lambda a, b: abs(a - b).sum(), one.params, model.params)))
-        > 0.01
+        max(jax.tree.leaves(jax.tree.map(lambda a, b: abs(a - b).sum(), one.params, params))) > 0.01
     )
     for a, b in zip(
         *map(jax.tree.leaves, [(one.params, one_terms), (four.params, four_terms)]), strict=True
