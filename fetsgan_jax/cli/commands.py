@@ -113,6 +113,8 @@ def sample(given: Namespace) -> None:
     if wrong := [pair for pair in given.given if "=" not in pair]:
         raise InputError(f"Cannot read --given {wrong[0]}. Write it as COLUMN=VALUE.")
 
+    if len(fixed := dict(pair.split("=", 1) for pair in given.given)) < len(given.given):
+        raise InputError("--given names a column twice. Sample once for each of its values.")
     model = load(given.model.expanduser(), {"generator": Model})
     schema = dataclasses.replace(
         model.schema, options=dataclasses.replace(model.schema.options, **_stated(given))
@@ -121,7 +123,7 @@ def sample(given: Namespace) -> None:
         out,
         given.count,
         given.length,
-        given=dict(pair.split("=", 1) for pair in given.given),
+        given=fixed,
         after=given.after,
         like=given.like,
         known=given.known,
@@ -130,15 +132,17 @@ def sample(given: Namespace) -> None:
         seed=given.seed,
         force=given.force,
     )
-    print(f"Wrote {rows:,} synthetic rows to {out}.")
+    print(f"Wrote {rows:,} synthetic row{'s' * (rows != 1)} to {out}.")
     if out.suffix.lower() == ".npy":
         print(f"Its last axis holds: {', '.join(model.columns)}.")
     if withheld := [column.name for column in schema.written if column.kind == "withheld"]:
         print(f"Withheld, and so blank: {', '.join(withheld)}.")
     if given.known:
         print(
-            f"They hold the filled cells of {given.known} as they are. Share them as you would it."
+            f"They hold the filled cells of {given.known} as they are, so guard them as that file."
         )
+    if given.after and model.synthesizer.entities:
+        print(f"They hold the real ids and static values of {given.after}.")
     if given.like:
         print(
             "These series are near real ones by design, and have their times. Share them with care."

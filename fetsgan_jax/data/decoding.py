@@ -79,6 +79,11 @@ def finish(
         if known:
             pin(schema, rows, known(piece, inside))
             blanks = {}
+        if after is not None and not known:  # no label stands in for one that the model lacks
+            for name in (c.name for c in schema.modelled(static=True) if c.labels):
+                if name in after.values:
+                    lacking = np.isnan(after[name][after.bounds[:-1]])
+                    blanks[name] = rows.spread(lacking[piece.numbers % len(lacking)])
         last, serial = Part(piece.numbers, rows), serial + len(rows.timestamps)
         continues = None
         if after is not None and after.ids is not None:

@@ -57,7 +57,7 @@ def bands(schema: Schema, parts: Iterable[Part], sources: int, levels: list[floa
     if np.diff(bounds).max() < paths or np.diff(bounds).mean() < paths / 2:
         raise InputError(
             "These paths do not share their times, so they have no quantiles at a time. Give the "
-            "times with --known, or a common --start."
+            "times with --known or, on a fixed beat, a common --start."
         )
     group, place, firsts = owners(bounds), positions(bounds), order[bounds[:-1]]
 

@@ -12,7 +12,7 @@ from fetsgan_jax.data.decoding import Piece, finish, lone_rows
 from fetsgan_jax.data.pinning import Cells, weights_of
 from fetsgan_jax.data.timing import with_absent_rows
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.sampling import guided
+from fetsgan_jax.sampling import guided, static_values
 from fetsgan_jax.sampling.history import Encoded
 from fetsgan_jax.sampling.plans import Given, Job
 from fetsgan_jax.sampling.row_synthesizer import RowSynthesizer
@@ -58,12 +58,20 @@ def complete(
     rows = known.with_all_rows(schema, known.without_blanks(schema, rows), firsts, length)
     known.check_rules(schema, rows)
     series = known.to_partial_dataset(schema, rows)
+    for index, allowed in given.items():
+        if not np.isin(own := series.static[:, index], allowed)[~np.isnan(own)].all():
+            raise InputError("--given and the known cells differ in a static value. Give just one.")
     lengths, done = series.lengths, np.zeros(entities, int)
     if history is not None:
+        if (np.abs(history.static[source] - series.static) > 0).any():
+            raise InputError(
+                "The known cells give a series another static value than --after does. Correct "
+                "it, or leave that column out."
+            )
         series, done = known.following(history, series, source), history.lengths[source]
 
     # One draw of the static values that are not known serves all of an entity's completions.
-    plan = s.fresh(entities, None, given, None, rng).with_static(series.static)
+    plan = static_values.plan_for(s, series, given, rng)
     series = dataclasses.replace(series, static=plan.static[:, : series.static.shape[1]])
     ticks = schema.time_grid.ticks(series.timestamps)
     plan = plan._replace(

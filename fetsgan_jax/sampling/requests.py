@@ -67,7 +67,11 @@ def attributes(schema: Schema, s: Synthesizer, given: Any) -> dict[int, np.ndarr
         levels, (low, high) = s.population.attributes[index].levels, s.population.span(index)
         if not (np.isin(values, levels) if levels else (values >= low) & (values <= high)).all():
             known = ", ".join(f"{x:g}" for x in levels) or f"about {low:.3g} to {high:.3g}"
-            raise InputError(f"No real series had the value {values[0]:g}. They had: {known}.")
+            slots = variables.slots(schema, static=True)
+            name = next((name for name, x in slots.items() if x.start == index), "a static column")
+            raise InputError(
+                f"No real series had the value {values[0]:g} in {name}. The model allows {known}."
+            )
     return fixed
 
 

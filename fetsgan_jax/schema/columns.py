@@ -91,7 +91,10 @@ class Column:
             return pd.Series(np.nan, range(len(numbers)), "str" if self.dtype == "str" else float)
         if self.labels:
             labels = pd.Series(self.labels, dtype=object).astype(self.dtype)
-            return labels.take(numbers.astype(int)).reset_index(drop=True)
+            if (blank := np.isnan(numbers)).any() and labels.dtype.kind in "biu":
+                labels = labels.convert_dtypes()  # to a type that can hold a blank
+            found = labels.array.take(np.where(blank, -1, numbers).astype(int), allow_fill=True)
+            return pd.Series(found, dtype=labels.dtype)
         if self.spelling:
             return spelled(self.spelling, numbers)
         if self.kind == "date":

@@ -86,7 +86,8 @@ class Schema:
         """Other rows of the same table, such as a series to continue, or synthetic ones.
 
         `data` is a path, a frame or an array. An array's columns are `measures`, and its rows lack
-        the other columns. If it may be `partial`, so may a table's.
+        the other columns. If it may be `partial`, so may a table's. Its cells are then to come back
+        as they are, so a label that we lack is refused.
         """
         frame = read_source(data, self.options).frame
         plain = [name for name in frame if name != ID]
@@ -108,6 +109,11 @@ class Schema:
                     f"The model has no column {strange[0]!r}. Leave it out, or name it as one of: "
                     f"{', '.join(c.name for c in self.written[:40])}."
                 )
+            for column in (c for c in columns if c.labels and c.has_values):
+                cells = frame[find_column(column.name, frame)]
+                unknown = cells.notna() & np.isnan(column.to_numbers(cells))
+                fix = "Correct it or leave it blank. A rare label needs `fit --public`."
+                refuse_any(cells, unknown, "a label that the model has", fix)
         if not self.panel:
             return self._rows(frame, columns, [])[0]
         long, arranged = self._rows(frame, columns, self.panel.keys)

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fetsgan_jax.errors import InputError
 from fetsgan_jax.io.options import Options
+from fetsgan_jax.model import Model
 from fetsgan_jax.schema.table import read_table
-from tests.support import fit_table, recipe_config
+from tests.support import fit_table, recipe_config, untrained
 
 
 def visits(count=800):
@@ -73,3 +75,28 @@ def test_entities_on_one_clock_move_together_as_the_real_ones_do(shared, tmp_pat
     found = fitted(prices, tmp_path, id="who", time="day").sample(30)
     correlations = np.corrcoef(np.diff(np.log(found.price.to_numpy().reshape(30, -1))))
     assert correlations[np.triu_indices(30, 1)].mean() == pytest.approx(shared, abs=0.075)
+
+
+def shops():
+    rng, kinds = np.random.default_rng(0), np.repeat(["bakery", "cafe", "kiosk"], 30)
+    usual = pd.Series(kinds).map({"bakery": 200, "cafe": 110, "kiosk": 45}).to_numpy()
+    customers = usual[:, None] * rng.lognormal(0, 0.1, (90, 12))
+    about = {"shop": np.arange(90).repeat(12), "week": np.tile(np.arange(12), 90)}
+    return pd.DataFrame(about | {"kind": kinds.repeat(12), "customers": customers.ravel().round()})
+
+
+def test_a_static_label_follows_from_known_rows_and_none_is_made_up():
+    real = shops()
+    table = read_table(real, Options.of({"id": "shop", "time": "week"}))
+    model = Model(table.schema, untrained(table, recipe_config())[0], {})
+    found = model.sample(known=real.drop(columns="kind"))
+    assert np.mean(found.kind.to_numpy() == real.kind.to_numpy()) > 0.9
+
+    misspelt = real[:24].assign(kind=["bakry"] * 12 + ["cafe"] * 12)
+    assert model.sample(2, 1, after=misspelt).kind.isna().tolist() == [True, False]
+    with pytest.raises(InputError, match="bakry"):
+        model.sample(known=misspelt)
+    with pytest.raises(InputError, match="differ"):
+        model.sample(known=real[:12], given={"kind": "cafe"})
+    with pytest.raises(InputError, match="another static value"):
+        model.sample(after=real[:6], known=real[6:12].assign(kind="cafe"))

@@ -46,9 +46,7 @@ def test_four_devices_give_the_gradients_of_one(settings, index):
         model.method.phases[index],
         lambda us: (u._replace(optimizer=optax.sgd(1.0), schedule=None) for u in us),
     )._replace(stopping=None)
-    params = {
-        name: x for name, x in model.params.items() if name != "facts"
-    }  # not trained
+    params = {name: x for name, x in model.params.items() if name != "facts"}  # not trained
     (one, one_terms), (four, four_terms) = (run(phase, params, corpus, 1, n) for n in (1, 4))
     assert (
         max(jax.tree.leaves(jax.tree.map(lambda a, b: abs(a - b).sum(), one.params, params))) > 0.01
