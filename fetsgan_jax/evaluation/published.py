@@ -9,6 +9,7 @@ import numpy as np
 
 from fetsgan_jax.data.scaling import RangeCodec
 from fetsgan_jax.evaluation import judges
+from fetsgan_jax.runtime.cache import training_options
 
 COMMON_FORECAST_STEPS = 5000
 
@@ -16,7 +17,15 @@ COMMON_FORECAST_STEPS = 5000
 @cache
 def _mapped(evaluator: Callable, judge: judges.Judge, devices: tuple) -> Callable:
     # On a CPU, judges run faster one to a core than vectorised on one.
-    return jax.pmap(partial(evaluator, judge=judge), in_axes=(0, None, None), devices=devices)
+    mesh, apart = jax.sharding.Mesh(np.array(devices), "judge"), jax.P("judge")
+    mapped = jax.shard_map(
+        lambda keys, *sets: evaluator(keys[0], *sets, judge=judge)[None],
+        mesh=mesh,
+        in_specs=(apart, jax.P(), jax.P()),
+        out_specs=apart,
+        check_vma=False,
+    )
+    return jax.jit(mapped, compiler_options=training_options())
 
 
 def repeated(

@@ -123,6 +123,17 @@ def cached_jit(
     return call
 
 
+@functools.cache
+def training_options() -> dict[str, Any]:
+    """For a long loop of gradient steps. With YNNPACK's kernels, its memory grows at every step."""
+    options = {"xla_cpu_experimental_ynn_fusion_type": ""}
+    try:
+        jax.jit(lambda: 0).lower().compile(options)
+    except jax.errors.JaxRuntimeError:  # XLA's options come and go with its releases
+        return {}
+    return options
+
+
 def quick_compilation(*, long_run: bool = False) -> dict[str, Any]:
     """Options with which XLA compiles for a CPU sooner, and runs a little slower.
 

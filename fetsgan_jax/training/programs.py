@@ -10,7 +10,7 @@ import numpy as np
 
 from fetsgan_jax.methods.base import Method, Phase
 from fetsgan_jax.runtime import hosts, own_settings
-from fetsgan_jax.runtime.cache import compiled, quick_compilation
+from fetsgan_jax.runtime.cache import compiled, quick_compilation, training_options
 from fetsgan_jax.runtime.devices import first_copy, replicate, replicated_shapes, share
 from fetsgan_jax.training.step import (
     MAX_STEPS_PER_DISPATCH,
@@ -42,7 +42,8 @@ class Programs:
         shapes = param_shapes(method, corpus)
         self.state_shapes = [jax.eval_shape(partial(init_state, p), shapes) for p in self.phases]
         self._corpus, self._shared = corpus, share(corpus, self._devices)
-        self._options = quick_compilation(long_run=method.long_run) if method.fast_compile else {}
+        quick = quick_compilation(long_run=method.long_run) if method.fast_compile else {}
+        self._options = quick | training_options()
         self._compiled: dict[int, Future[Callable]] = {}
 
     def compile_from(self, first: int) -> None:
