@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import fetsgan_jax
 from fetsgan_jax import config
 from fetsgan_jax.cli import commands, main
 from tests.support import patients, prices
@@ -29,7 +30,7 @@ def folder(tmp_path, monkeypatch):
     )
     frame.astype({"Volume": int})[::-1].to_csv("prices.csv", index=False, float_format="$%.2f")
     whole = config.user_config
-    for module in (config, commands):
+    for module in (fetsgan_jax, commands):  # a lazy import would keep a patch of its source
         monkeypatch.setattr(
             module, "user_config", lambda window, _, steps, seed: whole(window, None, 60, seed)
         )
