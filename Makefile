@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/python -m fetsgan_jax.main --config=configs/stocks.py
 
 test: .venv/installed
-	$(BIN)/python -m pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
+	$(BIN)/python -m pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

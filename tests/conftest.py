@@ -26,9 +26,3 @@ settings.load_profile("seeded")
 def shipped_block(monkeypatch):
     """To match a subprocess bit for bit, as the block's size changes the rounding."""
     monkeypatch.setattr(blocks, "BLOCK", SHIPPED_BLOCK)
-
-
-def pytest_collection_modifyitems(items):
-    """Files that train many models go first, so that no worker is left with one at the end."""
-    quick = ("io", "schema", "data", "networks")
-    items.sort(key=lambda item: item.path.parent.name in quick)

@@ -35,13 +35,14 @@ def _log_likelihoods(s: RowSynthesizer, series: Dataset, features: np.ndarray) -
     encoded, channels = s.encoded(series), s.facts.channels
     known = ~np.isnan(encoded.levels) & channels.active
     encoded = history.roughly_filled(encoded)
+    values = encoded.values(s.facts)
     spreads = np.where(encoded.ages[:, None] == 0, channels.scale[:, 1], channels.spread)
 
     def of_candidate(static: np.ndarray) -> np.ndarray:
         expected = history.read(
             s.facts, s.layout.sizes, encoded._replace(static=static), lambda seen, _: seen.expected
         )
-        errors = np.abs(encoded.values(s.facts) - expected) / spreads
+        errors = np.abs(values - expected) / spreads
         squares = (known * errors.clip(max=LARGEST_ERROR) ** 2).sum(1)
         return -np.add.reduceat(squares, series.bounds[:-1]) / 2
 
