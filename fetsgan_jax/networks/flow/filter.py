@@ -105,7 +105,7 @@ def _within(facts: Channels, value: jax.Array, limits: jax.Array) -> jax.Array:
     """Reflected at the limits, so that nothing piles up there, and then on a recurring value."""
     low, high = limits
     value = jnp.clip(jnp.minimum(jnp.maximum(value, 2 * low - value), 2 * high - value), low, high)
-    method = "compare_all" if len(facts.cells) <= 32 else "scan_unrolled"
+    method = "compare_all" if len(facts.cells) <= 32 else "scan"
     lower, _, centre = facts.cells[jnp.searchsorted(facts.cells[:, 1], value, method=method)].T
     return jnp.where(lower <= value, centre, value)
 
@@ -113,7 +113,7 @@ def _within(facts: Channels, value: jax.Array, limits: jax.Array) -> jax.Array:
 def _limits(facts: Facts, known: inputs.Known) -> jax.Array:
     """[channels, 2, examples]. A record that goes on does so before its deadline."""
     low, high = facts.limits[:, :, known.slot]
-    fitting = jnp.searchsorted(facts.gap_ticks, known.ticks_left, "right", method="scan_unrolled")
+    fitting = jnp.searchsorted(facts.gap_ticks, known.ticks_left, "right")
     longest = facts.gap_range[0] + jnp.diff(facts.gap_range) * (fitting - 1) / (GAP_KNOTS - 1)
     is_gap = (jnp.arange(len(low)) == facts.gap_channel)[:, None]
     binds = is_gap & (fitting > 0) & (fitting < GAP_KNOTS)
