@@ -10,6 +10,7 @@ from fetsgan_jax.data.warps import Warp
 from fetsgan_jax.networks.flow.facts import (
     DAY_SLOTS,
     GAP_KNOTS,
+    MEAN_ROWS,
     MOST_CODES,
     WEEK_KNOTS,
     Facts,
@@ -97,6 +98,18 @@ def wandering(facts: Facts, deviations: np.ndarray, bounds: np.ndarray) -> np.nd
     slow = frame.groupby([runs, positions(bounds) // STRETCH]).transform("mean")
     swings = (slow - frame.groupby(runs).transform("mean")).std() / frame.std()
     return (swings.to_numpy() > WIDE_SWINGS) & (facts.channels.codes == 0)
+
+
+def prior_rows(deviations: np.ndarray) -> np.ndarray:
+    """[means, channels], from `deviations` [rows, channels] of long runs, with NaN for holes.
+
+    A running mean then starts at the share of a first deviation that such a mean usually has.
+    Taken whole, one row's noise would pass for a lasting level, and new series would start wildly.
+    """
+    frame = pd.DataFrame(deviations)
+    shares = [(frame * frame.ewm(alpha=1 / rows).mean()).sum() for rows in MEAN_ROWS]
+    shares = np.array(shares) / (np.square(frame).sum().to_numpy() + 1e-12)
+    return 1 / shares.clip(1 / MEAN_ROWS[:, None], 1) - 1
 
 
 def often_at_an_end(values: np.ndarray) -> np.ndarray:

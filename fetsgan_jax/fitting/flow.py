@@ -36,7 +36,7 @@ FEWEST_STARTS = 4000  # rows of each of those kinds, as far as there are any
 STARTS_PER_PAIR = 14  # of channels, whose levels a first row must set together
 HELD_BLOCKS, HELD_ROWS = 397, 8  # of time, of at least so many rows; every eighth is held out
 LANDMARKS = 160
-REPAYMENT_ROWS = 16  # over which the network's moves are taken back in a level that wanders
+REPAYMENT_ROWS = 6  # over which the network's moves are taken back in a level that wanders
 HIDDEN_REACH = 0.9  # of its largest value; the margin that every channel gets makes up the rest
 YEARS_FOR_INPUT = 1.9  # with fewer, the network would learn each date by heart
 WEIGHT_PRIOR = 25.0  # in nats for all of the data, so it fades as the rows grow
@@ -103,7 +103,10 @@ def prepare(
     facts.channels.wanders[:] = channel_facts.wandering(facts, values - mean, encoded.bounds)
     # The network's mean says little of a channel that often rests on its floor or ceiling.
     free = facts.channels.wanders & ~channel_facts.often_at_an_end(values)
+    free[0] |= facts.channels.swells.any()  # the unrest's slow swings hide in its noise
     facts.channels.repayment[free] = 1 / REPAYMENT_ROWS
+    if encoded.usual_run > LONG_RUNS:
+        facts.prior_rows[:] = channel_facts.prior_rows(values - mean)
     facts, encoded, errors = _with_dynamics(facts, sizes, encoded, mean, timing.gap is not None)
     sharing = together.sharing(series, np.where(np.isnan(values), np.nan, errors), facts)
     facts, examples = _examples(facts, sizes, encoded, ~np.isnan(values), series.owners)
@@ -193,7 +196,7 @@ def _with_dynamics(
         holes[encoded.bounds[1:] - 1, facts.gap_channel] = False
     readable = channels.active & ~np.isin(np.arange(sizes.channels), channels.hidden_by)
     folds, ages = linear.folds_of(encoded.owners), encoded.ages
-    starts = ages == 0 if np.mean(ages == 0) > 1 / LONG_RUNS else ages >= 0
+    starts = ages >= 0 if encoded.usual_run > LONG_RUNS else ages == 0
 
     def with_chain(facts: Facts, errors: np.ndarray, deviations: np.ndarray) -> Facts:
         later = linear.chain(errors[ages > 0], readable)
@@ -266,7 +269,7 @@ def _examples(
         return rows, seen if len(rows) == count else jax.tree.map(lambda x: x[rows], seen)
 
     parts = [outlooks(None, 1.0)]
-    if count / (len(encoded.bounds) - 1) > LONG_RUNS:
+    if encoded.usual_run > LONG_RUNS:
         parts.append(outlooks(np.arange(count) % (YOUNG_ROWS - 1) == 0, YOUNG_SHARE))
         first_share = max(FIRST_SHARE, STARTS_PER_PAIR * sizes.channels**2 / count)
         parts.append(outlooks(np.ones(count, bool), first_share))
@@ -301,7 +304,7 @@ def _examples(
         channels,
         drawn=np.array([0, learned], np.int32),
         held_out=np.array([min(learned, len(rows) - 1), len(rows)], np.int32),
-        runs_long=np.array(count / (len(encoded.bounds) - 1) > SHORT_RUNS),
+        runs_long=np.array(encoded.usual_run > SHORT_RUNS),
         prior=np.array(WEIGHT_PRIOR / max(observed.sum(), 1), np.float32),
     )
     return facts._replace(feature_range=np.stack([low, high])), examples

@@ -7,6 +7,7 @@ stretches of time, or in entities, that did not set it.
 import itertools
 
 import numpy as np
+import pandas as pd
 
 from fetsgan_jax.networks.flow import inputs
 from fetsgan_jax.networks.flow.facts import CALENDAR_TERMS, COURSES, LIFE_INPUTS, Facts
@@ -21,6 +22,8 @@ OWN_PENALTIES, CROSS_PENALTIES = (1e9, 1.0, 1e-2, 1e-4), (1e9, 1.0, 0.1, 1e-2, 1
 LEAST_GAIN = 1.0  # in rows' worth of squared error, for a penalty to be lowered by one place
 CLOSE_COMPANY = 0.8  # a correlation
 LEAST_SEASON = 0.3  # of a channel's spread
+# A row's weight rests on the changes of so many rows before it, plus this share of the usual one.
+CALM_ROWS, CALMEST = 48, 0.3
 MOST_ROWS = 60_000  # of a regression
 
 
@@ -128,6 +131,15 @@ def _ridge(design: np.ndarray, target: np.ndarray, folds: np.ndarray, own: int) 
     return np.linalg.solve(gram + penalty(best), product)
 
 
+def _calm(changes: np.ndarray) -> np.ndarray:
+    """[rows, channels]: about one over the size of an error, from each row's last change.
+
+    Without these weights, a few wild weeks would set the forecast for all the others.
+    """
+    sizes = pd.DataFrame(np.abs(changes) / (np.abs(changes).mean(0) + 1e-12))
+    return 1 / (CALMEST + sizes.ewm(alpha=1 / CALM_ROWS).mean().to_numpy())
+
+
 def with_forecast(
     facts: Facts,
     regressors: np.ndarray,
@@ -157,6 +169,7 @@ def with_forecast(
     sizes = np.linalg.norm(deviations[rows], axis=0) + 1e-9
     likeness = np.abs(deviations[rows].T @ deviations[rows]) / np.outer(sizes, sizes)
     unrelated = facts.channels.wanders & (likeness < CLOSE_COMPANY)
+    calm = _calm(regressors[:, 1])[rows]
     some = regressors[rows], shared[rows].astype(np.float64)
     for channel in np.flatnonzero(facts.channels.active) if len(rows) > FOLDS else ():
         centred = facts.channels.centred[channel]  # a price: chance momentum would only pile up
@@ -166,9 +179,8 @@ def with_forecast(
         is_level = np.isin(SHARED_REGRESSORS[others // count], (0, CYCLIC.stop))
         others = others[~(is_level & unrelated[channel, others % count])]
         design = np.hstack([some[0][:, mine, channel], some[1][:, others]])
-        weights = _ridge(
-            design, deviations[rows, channel].astype(np.float64), folds[rows], len(mine)
-        )
+        target = deviations[rows, channel] * calm[:, channel]
+        weights = _ridge(design * calm[:, channel, None], target, folds[rows], len(mine))
         own[channel, mine], cross[channel, others] = np.split(weights, [len(mine)])
     errors = deviations - np.einsum("rkc,ck->rc", regressors, own) - shared @ cross.T
     return facts._replace(own=own, cross=cross), errors

@@ -36,6 +36,11 @@ class Encoded(NamedTuple):
     def ages(self) -> np.ndarray:
         return positions(self.bounds)
 
+    @property
+    def usual_run(self) -> float:
+        """The runs' mean length."""
+        return len(self.levels) / (len(self.bounds) - 1)
+
     def values(self, facts: Facts) -> np.ndarray:
         """[rows, channels]: levels, or changes where differenced. A run's first change is 0."""
         changes = np.diff(self.levels, axis=0, prepend=0) / facts.channels.step

@@ -11,6 +11,7 @@ import numpy as np
 
 GAUSSIANS = 5  # in each value's mixture
 OWN_REGRESSORS, CROSS_REGRESSORS = 26, 6  # of a channel, for its own forecast and for the others'
+MEAN_ROWS = np.array([4, 16, 64, 256, 1024], np.float32)  # of the running means
 FEATURES = 16  # of each channel's past, besides those of its codes
 CALENDAR_TERMS, CALENDAR_INPUTS, LIFE_INPUTS = 111, 19, 8
 # Life inputs whose effect may differ between groups, as those who die decline towards their end.
@@ -105,6 +106,9 @@ class Facts(NamedTuple):
     mean: Any  # [channels, terms], on `inputs.mean_terms`
     own: Any  # [channels, OWN_REGRESSORS]
     cross: Any  # [channels, CROSS_REGRESSORS * channels], or no columns in a wide table
+    prior_rows: (
+        Any  # [means, channels], the rows of no deviation that each running mean starts with
+    )
     periods: Any  # [2], rows of the short and the long cycle; 0 for none
     limits: Any  # [2, channels, DAY_SLOTS], the least and the greatest value
     feature_range: Any  # [2, channels, features], beyond which the network saw nothing
@@ -153,6 +157,7 @@ class Facts(NamedTuple):
             mean=full(0.0, count, CALENDAR_TERMS + LIFE_INPUTS + (1 + len(COURSES)) * sizes.static),
             own=full(0.0, count, OWN_REGRESSORS),
             cross=full(0.0, count, CROSS_REGRESSORS * count * (count <= MOST_CROSSED)),
+            prior_rows=full(0.0, len(MEAN_ROWS), count),
             periods=full(0, 2),
             limits=unlimited(count, DAY_SLOTS),
             feature_range=unlimited(count, sizes.features),

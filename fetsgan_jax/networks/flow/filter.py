@@ -139,10 +139,13 @@ def _next_row(
 
     def visit(turn: Turn, given: dict[str, Any]) -> tuple[jax.Array, jax.Array]:
         # In a level that wanders, the network's slight errors would add up over many rows. So its
-        # moves are soon taken back, and the long run stays the linear model's.
+        # moves are soon taken back, and the long run stays the linear model's. They are part of
+        # that model's errors, though, so each leaves its size behind, with a random sign.
         own = turn.facts
         distribution = turn.distribution.shifted(-own.repayment * given["moves"])
-        moves = given["moves"] + ~seen.first * (distribution.mean - turn.linear)
+        sign = jnp.sign(given["noise"][0] * 256 % 1 - 0.5)  # digits that hardly pick a part
+        kept = sign * (turn.distribution.mean - turn.linear)
+        moves = given["moves"] + ~seen.first * (distribution.mean - turn.linear - kept)
         if guide:
             centre, pull, precision, slopes = given["guide"]
             pull -= own.step * (slopes * step * (turn.row - centres)).sum(0)

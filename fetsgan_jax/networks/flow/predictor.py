@@ -16,7 +16,7 @@ from fetsgan_jax.networks.flow.mixture import NEVER, Mixture
 from fetsgan_jax.networks.flow.state import magnitude, one_hot, squash
 
 NEWS = 6  # features of a channel's new value, for the channels after it
-PLACES = 3  # features of where a channel's linear forecast lies
+PLACES = 4  # features of where a channel's linear forecast lies, and of how it swells
 # Means over all channels of their errors' sizes, and over a row's earlier ones of their news, let
 # a shock or a crisis be shared whatever the order of the columns.
 POOLED_FEATURES, POOLED_NEWS = np.array([4, 5, 6, 9, 10, 11]), 4
@@ -78,7 +78,7 @@ def init(key: jax.Array, sizes: Sizes) -> Weights:
         "common_out": jnp.zeros((sizes.outputs, sizes.own_width + own)),
         "out": jnp.zeros((count, sizes.outputs, sizes.own_width + own)),
         "coupling": jnp.zeros((count, 1)),
-        "common_coupling": jnp.zeros(len(POOLED_FEATURES) + 4),
+        "common_coupling": jnp.zeros(len(POOLED_FEATURES) + 5),
         "out_bias": jnp.zeros((count, sizes.outputs, 1)),
     }
 
@@ -156,13 +156,14 @@ def sweep(
         pull = jnp.where(first, opening, later)
         # Prices follow each other more closely in a crisis. That reads sizes and no signs of this
         # row, so it adds no drift.
-        stress = [lately[1], lately[3], features[10], magnitude(pull / facts.spread)]
+        swell = facts.swells * row[0]
+        stress = [swell, lately[1], lately[3], features[10], magnitude(pull / facts.spread)]
         coupling = weights["coupling"] + common_coupling @ jnp.vstack([pooled, *stress])
         linear = expected + pull * (1 + facts.centred * jnp.tanh(coupling))
         settled = jax.lax.stop_gradient(linear)  # a magnitude has no slope at 0
-        scale = jnp.where(first, facts.scale[1], facts.scale[0]) * jnp.exp(facts.swells * row[0])
+        scale = jnp.where(first, facts.scale[1], facts.scale[0]) * jnp.exp(swell)
         move = ~first * (settled - resting) / scale
-        places = jnp.stack([settled.clip(-6, 6), move.clip(-8, 8) / 2, magnitude(move)])
+        places = jnp.stack([settled.clip(-6, 6), move.clip(-8, 8) / 2, magnitude(move), swell])
         own = jnp.concatenate([features, places, pooled, 2 * lately])
         hidden = weights["hidden"] @ jnp.concatenate([jax.nn.relu(shared), own, ones])
         outputs = weights["out"] @ jnp.concatenate([jax.nn.relu(hidden), own / 2])

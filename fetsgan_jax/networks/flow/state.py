@@ -11,9 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fetsgan_jax.networks.flow.facts import MOST_CODES, Facts, Sizes
+from fetsgan_jax.networks.flow.facts import MEAN_ROWS, MOST_CODES, Facts, Sizes
 
-MEAN_ROWS = np.array([4, 16, 64, 256, 1024], np.float32)  # of the running means
 ACTIVITY_ROWS = np.array([4, 20, 100], np.float32)
 # Three memories of a cycle: the last short one, a mean of short ones, and a mean of long ones.
 RING_PERIODS, RING_RATES = (0, 0, 1), (1.0, 0.12, 0.3)
@@ -148,11 +147,11 @@ def after(
     deviation, seen = value - mean, memory.age > 0
     error = seen * (deviation - forecast(facts, memory)) / channels.spread[:, None]
 
-    def running(old: jax.Array, new: jax.Array, rows: np.ndarray) -> jax.Array:
+    def running(old: jax.Array, new: jax.Array, rows: np.ndarray, prior: Any = 0) -> jax.Array:
         """It starts as a plain mean, so that a young memory is not mostly its blank state."""
-        return old + (new - old) / jnp.minimum(rows[:, None, None], memory.age + 1)
+        return old + (new - old) / jnp.minimum(rows[:, None, None], memory.age + 1 + prior)
 
-    means = running(memory.means, deviation, MEAN_ROWS)
+    means = running(memory.means, deviation, MEAN_ROWS, facts.prior_rows[..., None])
     rings, cycles = [], []
     for ring, course, index, rate in zip(
         state.rings, memory.cycles, RING_PERIODS, RING_RATES, strict=True
