@@ -85,10 +85,16 @@ def link_columns(
     is_label = [
         bool(variable.levels) and not ordered[i].any() for i, variable in enumerate(variables)
     ]
+    # A calm column that was a lively one less a distance would keep some of their swings.
+    strides = np.array([np.nansum(np.abs(np.diff(x))) for x in table])
+    calmest = [
+        np.sum(group == own) > 1 and stride == strides[group == own].min()
+        for own, stride in zip(group, strides, strict=True)
+    ]
     links: list[Link] = []
     for column in sorted(
         range(len(table)),
-        key=lambda i: (i not in hiding, not is_label[i], not resting[i], not inner[i]),
+        key=lambda i: (i not in hiding, not is_label[i], not resting[i], not inner[i], not calmest[i]),
     ):
         earlier = [link.column for link in links if group[link.column] == group[column]]
         above = [other for other in earlier if ordered[other, column]]
