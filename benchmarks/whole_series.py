@@ -17,6 +17,8 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import Ridge
 
+from fetsgan_jax.model import Model
+
 LEVELS, WEEK, WEEKS, PATHS = np.arange(1, 10) / 10, 168, 20, 100
 # From a table and the rows at which forecasts begin, to quantiles [origins, levels, WEEK, columns].
 Forecaster = Callable[[pd.DataFrame, np.ndarray], np.ndarray]
@@ -84,12 +86,14 @@ def continuations(data: Path, judges: Path, seed: int) -> cases.Figures:
     return pd.DataFrame(found, columns=["who", "score", "band"]).groupby("who").mean()
 
 
-def _years(path: Path, judges: Path, seed: int, columns: list[str] | None) -> cases.Figures:
-    """Thirty years, beside weeks that are each drawn from the same week of any real year."""
+def score_years(
+    models: dict[str, Model], path: Path, judges: Path, seed: int, columns: list[str] | None = None
+) -> cases.Figures:
+    """Thirty years of each, beside weeks that are drawn from the same week of any real year."""
     real, judge = pd.read_csv(path), runpy.run_path(str(judges / "long_judge.py"))["judge"]
     time, columns = real.columns[0], columns or list(real.select_dtypes("number"))
     years, rng, year = len(real) // (52 * WEEK), np.random.default_rng(seed), np.arange(52 * WEEK)
-    samples = {"ours": cases.default_fit(path, seed).sample(-(-60 // years))}
+    samples = {who: model.sample(-(-60 // years)) for who, model in models.items()}
     samples["bootstrap"] = pd.concat(
         real.iloc[year + 52 * WEEK * rng.integers(years, size=52).repeat(WEEK)].assign(
             **{time: real[time][year].to_numpy(), "synthetic_id": i}
@@ -104,11 +108,13 @@ def _years(path: Path, judges: Path, seed: int, columns: list[str] | None) -> ca
 
 
 def victoria(data: Path, judges: Path, seed: int) -> cases.Figures:
-    return _years(data / "victoria_demand.csv.gz", judges, seed, ["Demand", "Temperature"])
+    path, columns = data / "victoria_demand.csv.gz", ["Demand", "Temperature"]
+    return score_years({"ours": cases.default_fit(path, seed)}, path, judges, seed, columns)
 
 
 def beijing(data: Path, judges: Path, seed: int) -> cases.Figures:
-    return _years(data / "beijing_air.csv.gz", judges, seed, None)
+    path = data / "beijing_air.csv.gz"
+    return score_years({"ours": cases.default_fit(path, seed)}, path, judges, seed)
 
 
 def portfolio(data: Path, judges: Path, seed: int) -> cases.Figures:

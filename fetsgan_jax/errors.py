@@ -1,9 +1,10 @@
 """Failures that a user can act on. Entry points print them without a traceback."""
 
 import errno
+import gc
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 
 class FetsganError(Exception):
@@ -22,6 +23,18 @@ def require_type(name: str, value: object, kind: Any, wanted: str) -> None:
     """Raises an `InputError` unless the argument called `name` is an instance of `kind`."""
     if not isinstance(value, kind):
         raise InputError(f"{name} is {value!r:.60}, of type {type(value).__name__}. Give {wanted}.")
+
+
+def run_as_process(main: Callable[[], int]) -> NoReturn:
+    """Exits with the status of `main`.
+
+    The libraries' imports make many lasting objects. Searching those for garbage, again and again
+    and once more at the exit, would take a quarter of a short command's time.
+    """
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def exit_status(command: Callable[[], None]) -> int:

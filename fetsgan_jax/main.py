@@ -14,7 +14,7 @@ from typing import NoReturn
 from ml_collections import ConfigDict
 
 from fetsgan_jax.config import flatten
-from fetsgan_jax.errors import InputError, exit_status
+from fetsgan_jax.errors import InputError, exit_status, run_as_process
 lazy from fetsgan_jax.api import run_experiment
 
 USAGE = f"Usage: {__doc__.partition(': ')[2]}".strip()
@@ -84,4 +84,4 @@ def main(argv: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv))
+    run_as_process(lambda: main(sys.argv))

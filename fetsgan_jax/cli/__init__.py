@@ -5,7 +5,7 @@ import sys
 import time
 
 from fetsgan_jax.cli.arguments import FLAGGED, parser
-from fetsgan_jax.errors import exit_status
+from fetsgan_jax.errors import exit_status, run_as_process
 from fetsgan_jax.evaluation.flags import CheckFailed
 lazy import fetsgan_jax.cli.commands as commands
 
@@ -26,3 +26,8 @@ def main(argv: list[str] | None = None) -> int:
             status = FLAGGED
 
     return exit_status(run) or status
+
+
+def command() -> None:
+    """The process that `fetsgan` starts."""
+    run_as_process(main)

@@ -1,5 +1,3 @@
-import sys
+from fetsgan_jax.cli import command
 
-from fetsgan_jax.cli import main
-
-sys.exit(main())
+command()

@@ -94,7 +94,13 @@ def link_columns(
     links: list[Link] = []
     for column in sorted(
         range(len(table)),
-        key=lambda i: (i not in hiding, not is_label[i], not resting[i], not inner[i], not calmest[i]),
+        key=lambda i: (
+            i not in hiding,
+            not is_label[i],
+            not resting[i],
+            not inner[i],
+            not calmest[i],
+        ),
     ):
         earlier = [link.column for link in links if group[link.column] == group[column]]
         above = [other for other in earlier if ordered[other, column]]

@@ -42,7 +42,6 @@ MEANINGS = {
 
 
 @cached_jit
-@jax.default_matmul_precision("highest")
 def frechet_distance(a: jax.Array, b: jax.Array) -> jax.Array:
     """Squared, as is usual, between normal distributions fitted to two sets of vectors."""
     x, y = ((v - v.mean(0)) / (len(v) - 1) ** 0.5 for v in (a, b))

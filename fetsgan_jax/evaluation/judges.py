@@ -14,6 +14,7 @@ import optax
 from fetsgan_jax.methods.base import Mean
 from fetsgan_jax.networks.layers import last_step
 from fetsgan_jax.networks.recurrent import StepReadout
+from fetsgan_jax.runtime import exact_products
 
 HORIZONS = (1, 3, 5)
 TRAIN_SHARE = 0.8
@@ -71,7 +72,7 @@ def discriminative_score(
 
 
 @partial(jax.jit, static_argnames="judge")
-@jax.default_matmul_precision("highest")
+@exact_products()
 def held_out_score(
     key: jax.Array, real: Sequence[jax.Array], synthetic: Sequence[jax.Array], *, judge: Judge
 ) -> jax.Array:
@@ -118,7 +119,7 @@ def forecast_errors(forecasts: jax.Array, sequences: jax.Array) -> jax.Array:
 
 
 @partial(jax.jit, static_argnames="judge")
-@jax.default_matmul_precision("highest")
+@exact_products()
 def predictive_errors(
     key: jax.Array, train: jax.Array, test: jax.Array, *, judge: Judge
 ) -> jax.Array:
@@ -135,7 +136,7 @@ def predictive_errors(
 
 
 @partial(jax.jit, static_argnames="judge")
-@jax.default_matmul_precision("highest")
+@exact_products()
 def last_column_error(
     key: jax.Array, train: jax.Array, test: jax.Array, *, judge: Judge
 ) -> jax.Array:

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 
-import jax
 import numpy as np
 
 from fetsgan_jax.runtime.cache import cached_jit, quick_compilation
 
 
 def evaluator(function: Callable) -> Callable:
-    """Jits `function` at full precision, with its programs kept on disk."""
-    precise = jax.default_matmul_precision("highest")(function)
-    return cached_jit(precise, options=quick_compilation)
+    """Jits `function` for quick compilation, with its programs kept on disk."""
+    return cached_jit(function, options=quick_compilation)
 
 
 def bucket(size: int, smallest: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fetsgan_jax.data.scaling import RangeCodec
 from fetsgan_jax.evaluation import judges
-from fetsgan_jax.runtime.cache import training_options
+from fetsgan_jax.runtime.cache import cached_jit, training_options
 
 COMMON_FORECAST_STEPS = 5000
 
@@ -25,7 +25,7 @@ def _mapped(evaluator: Callable, judge: judges.Judge, devices: tuple) -> Callabl
         out_specs=apart,
         check_vma=False,
     )
-    return jax.jit(mapped, compiler_options=training_options())
+    return cached_jit(mapped, training_options, list(devices))
 
 
 def repeated(

@@ -20,17 +20,24 @@ def set_up() -> None:
 
 
 @contextlib.contextmanager
+def exact_products() -> Iterator[None]:
+    """Accelerators round products to three digits, which is more than a smooth series moves.
+
+    A CPU never does, and asking it not to makes a matrix times a vector seven times slower.
+    """
+    with jax.default_matmul_precision(None if jax.default_backend() == "cpu" else "highest"):
+        yield
+
+
+@contextlib.contextmanager
 def own_settings() -> Iterator[None]:
     """Within it, this thread has the JAX settings that our programs and stored models assume."""
     set_up()
-    # Accelerators round products to three digits, which is more than a smooth series moves. A CPU
-    # never rounds them, and asking it not to makes a matrix times a vector seven times slower.
-    precision = None if jax.default_backend() == "cpu" else "highest"
     with (
         jax.enable_x64(False),
         jax.numpy_rank_promotion("allow"),
         jax.numpy_dtype_promotion("standard"),
-        jax.default_matmul_precision(precision),
+        exact_products(),
     ):
         yield
 

@@ -10,6 +10,7 @@ import copyreg
 import functools
 import hashlib
 import os
+import pickle
 import platform
 import re
 from collections.abc import Callable, Mapping
@@ -21,6 +22,7 @@ import numpy as np
 from jax.experimental import serialize_executable
 
 from fetsgan_jax.io.files import atomic
+from fetsgan_jax.runtime.origins import origin
 
 MAX_BYTES = 512 * 2**20  # beyond this, the programs that were used longest ago are deleted
 
@@ -42,18 +44,21 @@ def folder() -> Path | None:
     return path
 
 
-def _key(lowered: jax.stages.Lowered, options: Mapping[str, Any]) -> str:
+def _machine(options: Mapping[str, Any], devices: list[jax.Device]) -> str:
     # A program is compiled for this processor's instructions, and home folders are often shared.
     processor = platform.machine(), np.show_config("dicts").get("SIMD Extensions")
-    devices = [(device.device_kind, device.client.platform_version) for device in jax.devices()]
-    setting = jax.__version__, processor, devices, os.environ.get("XLA_FLAGS"), dict(options)
+    kinds = [(device.device_kind, device.client.platform_version) for device in jax.devices()]
+    return repr((jax.__version__, processor, kinds, devices, os.environ.get("XLA_FLAGS"), options))
+
+
+def _key(lowered: jax.stages.Lowered, machine: str) -> str:
     # Unused arguments are dropped from the text. Only its debugging form names those that are left.
     kept = re.findall(r"@main\(.*", lowered.as_text(debug_info=True))
     types = [(x.shape, x.dtype) for x in jax.tree.leaves(lowered.args_info)]
     # Newer releases of JAX leave large constants out of the text.
     constants = [np.asarray(x).tobytes() for x in lowered._lowering.const_args]
     arguments = types, kept, constants
-    return hashlib.sha256((repr((setting, arguments)) + lowered.as_text()).encode()).hexdigest()
+    return hashlib.sha256((repr((machine, arguments)) + lowered.as_text()).encode()).hexdigest()
 
 
 def _trim(cache: Path) -> None:
@@ -64,61 +69,78 @@ def _trim(cache: Path) -> None:
             path.unlink()
 
 
+def _store(path: Path, content: Callable[[], bytes]) -> None:
+    with contextlib.suppress(OSError, pickle.PicklingError):  # a full disk costs only time
+        with atomic(path) as file:
+            file.write(content())
+        _trim(path.parent)
+
+
+def _loaded(path: Path, trees: tuple, devices: list[jax.Device]) -> jax.stages.Compiled:
+    found = serialize_executable.deserialize_and_load(
+        path.read_bytes(), *trees, execution_devices=devices
+    )
+    path.touch()
+    return found
+
+
+def _signature(arguments: Any) -> tuple:
+    leaves, tree = jax.tree.flatten(arguments)
+    return tree, *((jax.typeof(x), getattr(x, "sharding", None)) for x in leaves)
+
+
 def compiled(
-    lowered: jax.stages.Lowered,
+    jitted: Any,
+    arguments: tuple,
+    made_from: Any,
     options: Mapping[str, Any] | None = None,
     devices: list[jax.Device] | None = None,
 ) -> jax.stages.Compiled:
-    """`lowered.compile(options)`, from the cache where it is there.
+    """`jitted.lower(*arguments).compile(options)`, from the cache where it is there.
 
-    `devices` are those that the program runs on; by default, the first.
+    Args:
+        made_from: the functions and values of which `jitted` was made. Where those have been seen
+            before, it is not even traced.
+        devices: those that the program runs on; by default, the first.
     """
-    options = dict(options or {})
+    options, devices = dict(options or {}), devices or jax.local_devices()[:1]
     if jax.config.values["jax_compilation_cache_dir"] or (cache := folder()) is None:
-        return lowered.compile(options)
-    path = cache / _key(lowered, options)
-    with contextlib.suppress(Exception):  # absent or damaged, it is compiled again
-        found = serialize_executable.deserialize_and_load(
-            path.read_bytes(),
-            lowered.in_tree,
-            lowered.out_tree,
-            execution_devices=devices or jax.local_devices()[:1],
-        )
-        path.touch()
-        return found
+        return jitted.lower(*arguments).compile(options)
+    machine = _machine(options, devices)
+    if shortcut := origin(made_from, repr(_signature(arguments)), machine):
+        with contextlib.suppress(Exception):  # absent or damaged, here and below, it is made again
+            key, trees = pickle.loads((cache / shortcut).read_bytes())
+            return _loaded(cache / key, trees, devices)
+    lowered = jitted.lower(*arguments)
+    key, trees = _key(lowered, machine), (lowered.in_tree, lowered.out_tree)
+    if shortcut:
+        _store(cache / shortcut, lambda: pickle.dumps((key, trees)))
+    with contextlib.suppress(Exception):
+        return _loaded(cache / key, trees, devices)
     found = lowered.compile(options)
-    with contextlib.suppress(OSError):  # a full disk costs only time
-        with atomic(path) as file:
-            file.write(serialize_executable.serialize(found)[0])
-        _trim(cache)
+    _store(cache / key, lambda: serialize_executable.serialize(found)[0])
     return found
 
 
 def cached_jit(
     function: Callable,
-    static_argnames: str | tuple[str, ...] = (),
     options: Callable[[], Mapping[str, Any]] = dict,
     devices: list[jax.Device] | None = None,
 ) -> Callable:
-    """`jax.jit(function)`, with its programs kept on disk. Static arguments go by keyword.
+    """`jax.jit(function)`, with its programs kept on disk.
 
     `options()` gives the compiler's options. Under a caller's own `jit`, `vmap` or `grad`, it is
     the plain jitted function. The function must not close over anything from a user's data.
     """
-    static = (static_argnames,) if isinstance(static_argnames, str) else static_argnames
-    jitted, programs = jax.jit(function, static_argnames=static), {}
+    jitted, programs = jax.jit(function), {}
 
     @functools.wraps(function)
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        dynamic = {name: x for name, x in keywords.items() if name not in static}
-        leaves, tree = jax.tree.flatten((arguments, dynamic))
-        if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
-            return jitted(*arguments, **keywords)
-        types = [(jax.typeof(x), getattr(x, "sharding", None)) for x in leaves]
-        signature = tree, *types, *(keywords.get(name) for name in static)
-        if signature not in programs:
-            programs[signature] = compiled(jitted.lower(*arguments, **keywords), options(), devices)
-        return programs[signature](*arguments, **dynamic)
+    def call(*arguments: Any) -> Any:
+        if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments)):
+            return jitted(*arguments)
+        if (signature := _signature(arguments)) not in programs:
+            programs[signature] = compiled(jitted, arguments, function, options(), devices)
+        return programs[signature](*arguments)
 
     return call
 
@@ -128,7 +150,7 @@ def training_options() -> dict[str, Any]:
     """For a long loop of gradient steps. With YNNPACK's kernels, its memory grows at every step."""
     options = {"xla_cpu_experimental_ynn_fusion_type": ""}
     try:
-        jax.jit(lambda: 0).lower().compile(options)
+        jax.jit(lambda: None).lower().compile(options)
     except jax.errors.JaxRuntimeError:  # XLA's options come and go with its releases
         return {}
     return options

@@ -37,38 +37,46 @@ def shape_for(together: int, rows: int) -> Shape:
     return FEW if together <= MANY.lanes // 2 else MANY
 
 
+def _mesh(devices: int) -> jax.sharding.Mesh:
+    return jax.sharding.Mesh(np.array(jax.local_devices()[:devices]), BATCH_AXIS)
+
+
+def _spec(lanes: int, array: Any) -> jax.P:
+    shared_out = array.shape[-1] == lanes
+    return jax.P(*[None] * (array.ndim - 1), BATCH_AXIS) if shared_out else jax.P()
+
+
+def _generate(
+    devices: int, lanes: int, common: tuple, before: tuple, rest: tuple, counts: tuple
+) -> tuple:
+    specs = jax.tree.map(functools.partial(_spec, lanes), (before, rest, rest[1].fixed))
+
+    def generate(common: tuple, before: tuple, rest: tuple, counts: tuple) -> tuple:
+        return filter.generate(common[0], common[1], before, rest[0], rest[1], *counts)
+
+    return jax.shard_map(
+        generate,
+        mesh=_mesh(devices),
+        in_specs=(jax.P(), specs[0], specs[1], jax.P()),
+        out_specs=(specs[0], specs[2]),
+        check_vma=False,
+    )(common, before, rest, counts)
+
+
 class Program:
     """`filter.generate`, with each array's last axis shared out over the devices."""
 
     def __init__(self, lanes: int) -> None:
         count = min(1 << jax.local_device_count().bit_length() - 1, max(lanes // FEWEST_LANES, 1))
-        self._devices = jax.local_devices()[:count]
-        self._mesh = jax.sharding.Mesh(np.array(self._devices), BATCH_AXIS)
-        self._lanes = lanes
-        self._call = cached_jit(self._generate, options=quick_compilation, devices=self._devices)
-
-    def _spec(self, array: Any) -> jax.P:
-        shared_out = array.shape[-1] == self._lanes
-        return jax.P(*[None] * (array.ndim - 1), BATCH_AXIS) if shared_out else jax.P()
-
-    def _generate(self, common: tuple, before: tuple, rest: tuple, counts: tuple) -> tuple:
-        specs = jax.tree.map(self._spec, (before, rest, rest[1].fixed))
-
-        def generate(common: tuple, before: tuple, rest: tuple, counts: tuple) -> tuple:
-            return filter.generate(common[0], common[1], before, rest[0], rest[1], *counts)
-
-        return jax.shard_map(
-            generate,
-            mesh=self._mesh,
-            in_specs=(jax.P(), specs[0], specs[1], jax.P()),
-            out_specs=(specs[0], specs[2]),
-            check_vma=False,
-        )(common, before, rest, counts)
+        self._mesh, self._lanes = _mesh(count), lanes
+        generate = functools.partial(_generate, count, lanes)
+        self._call = cached_jit(generate, quick_compilation, jax.local_devices()[:count])
 
     def _placed(self, tree: Any) -> Any:
-        return jax.device_put(
-            tree, jax.tree.map(lambda x: jax.NamedSharding(self._mesh, self._spec(x)), tree)
-        )
+        def sharding(array: Any) -> jax.NamedSharding:
+            return jax.NamedSharding(self._mesh, _spec(self._lanes, array))
+
+        return jax.device_put(tree, jax.tree.map(sharding, tree))
 
     def bound(self, weights: Any, facts: Any) -> Callable:
         """`generate` with these first two arguments."""

@@ -54,8 +54,9 @@ class Programs:
             if jax.process_count() > 1:  # only a plain call joins each host's arrays into one
                 return self._programs[index]
             state = replicated_shapes(self.state_shapes[index], self._devices)
-            lowered = self._programs[index].lower(state, self._shared, self._keys[index], 1)
-            return compiled(lowered, self._options, self._devices)
+            arguments, phase = (state, self._shared, self._keys[index], 1), self.phases[index]
+            parts = phase.stages, phase.batch_size, phase.stopping
+            return compiled(self._programs[index], arguments, parts, self._options, self._devices)
 
         pool = ThreadPoolExecutor()
         by_program = {_program_of(self.phases[i]): x for i, x in self._compiled.items()}

@@ -20,6 +20,7 @@ from fetsgan_jax.runtime.devices import BATCH_AXIS
 
 MAX_STEPS_PER_DISPATCH = 1024
 CALIBRATION_WINDOWS = 1024
+UNOPTIMISED = {"xla_backend_optimization_level": 0}  # for a program that runs once
 
 Terms = dict[str, jax.Array]
 
@@ -47,18 +48,16 @@ class State(NamedTuple):
     keeps_last: Any = None
 
 
-def _init(method: Method, corpus: Examples, key: jax.Array) -> Params:
-    return method.init(key, corpus.draw(key[None]))
+def _init(init: Callable, corpus: Examples, key: jax.Array) -> Params:
+    return init(key, corpus.draw(key[None]))
 
 
 def param_shapes(method: Method, corpus: Examples) -> Params:
-    return jax.eval_shape(partial(_init, method), corpus, jax.random.key(0))
+    return jax.eval_shape(partial(_init, method.init), corpus, jax.random.key(0))
 
 
 def init_params(method: Method, corpus: Examples, key: jax.Array) -> Params:
-    # It runs once, so optimising it costs seconds and saves nothing.
-    unoptimised = {"xla_backend_optimization_level": 0}
-    return cached_jit(partial(_init, method), options=unoptimised.copy)(corpus, key)
+    return cached_jit(partial(_init, method.init), UNOPTIMISED.copy)(corpus, key)
 
 
 def calibrated(method: Method, params: Params, corpus: Corpus, key: jax.Array) -> Params:
@@ -72,12 +71,17 @@ def calibrated(method: Method, params: Params, corpus: Corpus, key: jax.Array) -
     return jax.device_get(cached_jit(run)(params, corpus, key))
 
 
+def _init_optimizers(stages: tuple[Stage, ...], params: Params) -> tuple:
+    return tuple(
+        tuple(update.optimizer.init(_own(params, update)) for update in stage.updates)
+        for stage in stages
+    )
+
+
 def init_state(phase: Phase, params: Params) -> State:
     """The state at a phase's start."""
-    optimizers = tuple(
-        tuple(update.optimizer.init(_own(params, update)) for update in stage.updates)
-        for stage in phase.stages
-    )
+    initial = cached_jit(partial(_init_optimizers, phase.stages), UNOPTIMISED.copy)
+    optimizers = initial(params)
     watched = Averaged(params, params, np.float32(np.inf), np.int32(0)) if phase.stopping else None
     pace = None if phase.pace is None else np.float32(phase.pace)
     keeps_last = None if phase.keeps_last is None else np.bool_(phase.keeps_last)

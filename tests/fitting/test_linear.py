@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from fetsgan_jax.fitting import linear
 from fetsgan_jax.fitting.generator import GeneratorTask, prepare
 from fetsgan_jax.networks.flow import inputs
+from fetsgan_jax.sampling import history
 from fetsgan_jax.schema.table import read_table
 from tests.support import correlated, recipe_config
 
@@ -29,6 +31,15 @@ def test_a_season_is_kept_and_a_one_off_outage_is_not():
     assert season == pytest.approx(1 / frame.season.std(), rel=0.25)
     assert outage < 0.1
     assert not facts.input_range[:, inputs.YEAR_INPUTS].any()
+
+
+def test_a_wild_week_does_not_set_the_forecast_for_the_calm_ones():
+    rng = np.random.default_rng(0)
+    series = lfilter([1], [1, -0.95], rng.normal(size=(6000, 2)), axis=0)
+    series[3000:3168] += rng.normal(0, 10, (168, 2))
+    s = prepare(GeneratorTask(read_table(series)).dataset, recipe_config())[0]
+    on_the_last_row = s.facts.own @ history.response(s.facts, s.layout.sizes)[0]
+    assert on_the_last_row.min() > 0.75  # it is 0.95 in the calm, and about 0.3 by least squares
 
 
 def test_holes_do_not_bias_how_long_a_series_remembers():

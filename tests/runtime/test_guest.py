@@ -1,5 +1,6 @@
 """A library call leaves a researcher's process as it found it."""
 
+import functools
 import os
 import stat
 import subprocess
@@ -12,7 +13,9 @@ import pytest
 
 import fetsgan_jax
 from fetsgan_jax.cli import main
+from fetsgan_jax.methods.recipe.schedule import descent, warm_cosine
 from fetsgan_jax.runtime import cache
+from fetsgan_jax.runtime.origins import origin
 from tests.support import correlated
 
 SCRIPT = """
@@ -33,6 +36,7 @@ def test_fit_and_load_work_with_64_bits_and_change_no_setting(tmp_path):
 
 def test_the_cache_is_private_bounded_and_used(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(cache, "origin", lambda *_: None)
     cache.cached_jit(jnp.cumsum)(np.ones(3))
     (first,) = (folder := tmp_path / "fetsgan_jax").iterdir()
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
@@ -46,6 +50,26 @@ def test_the_cache_is_private_bounded_and_used(tmp_path, monkeypatch):
     cache.cached_jit(jnp.cumsum)(np.ones(4))
     assert len(list(folder.iterdir())) == 1
     assert not first.exists()
+
+
+def test_a_stored_program_of_ours_is_found_without_tracing(monkeypatch):
+    steps = np.int32(500), np.int32(1000)
+    first = cache.cached_jit(warm_cosine)(*steps)
+    monkeypatch.setattr(cache, "_key", None)
+    assert cache.cached_jit(warm_cosine)(*steps) == first == pytest.approx(0.565, abs=1e-3)
+
+
+def test_an_origin_tells_what_a_function_holds_and_knows_no_code_but_ours():
+    def of_rate(rate):
+        return origin(descent(("network",), {"nll": 1.0}, rate))
+
+    assert of_rate(0.1) == of_rate(0.1) != of_rate(0.2)
+    with jax.enable_x64():
+        wide = of_rate(0.1)
+    assert wide != of_rate(0.1)
+    assert origin(functools.partial(warm_cosine, of_rate)) is None
+    assert origin(jax.jit(of_rate)) is None
+    assert origin(functools.wraps(warm_cosine)(lambda: 0)) is None
 
 
 @pytest.mark.parametrize(

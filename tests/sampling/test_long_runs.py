@@ -5,10 +5,14 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
+from fetsgan_jax.data.dataset import Variable
+from fetsgan_jax.data.order import Link, link_columns
 from fetsgan_jax.data.unrest import unrest
 from fetsgan_jax.data.warps import Warp
+from fetsgan_jax.fitting.channel_facts import prior_rows
 from fetsgan_jax.fitting.common_factor import common_shocks
 from fetsgan_jax.model import Model
+from fetsgan_jax.networks.flow.facts import MEAN_ROWS
 from fetsgan_jax.schema.table import read_table
 from fetsgan_jax.storage.loading import load
 from tests.support import fit_table, recipe_config, untrained
@@ -62,16 +66,44 @@ def test_a_steady_push_by_the_network_does_not_add_up_in_a_level_that_wanders():
     s = untrained(table, recipe_config())[0]
     assert s.facts.channels.wanders.tolist() == [True, False]
 
-    def mean_of_last_rows(push):
+    def means_of_last_rows(push):
         bias = np.array(s.params["network"]["out_bias"])
         bias[:, 5:9] = push / 6  # the Gaussians' shifts, in errors
         pushed = s.with_params(s.params | {"network": s.params["network"] | {"out_bias": bias}})
-        found = Model(table.schema, pushed, {}).sample(32, 400, after=real[:3200])
-        return found[list(real)].to_numpy().reshape(32, 400, 2)[:, 200:].mean((0, 1))
+        found = Model(table.schema, pushed, {}).sample(250, 400, after=real[:3200])
+        return found[list(real)].to_numpy().reshape(250, 400, 2)[:, 200:].mean(1)
 
-    wanders, steady = mean_of_last_rows(0.2) - mean_of_last_rows(0)
+    wanders, steady = (means_of_last_rows(0.2) - means_of_last_rows(0)).mean(0)
     assert steady == pytest.approx(0.2 / (1 - 0.5), abs=0.08)
     assert abs(wanders) < steady / 2  # were it not taken back, it would be many times as much
+    # A move as large as an error leaves as much variance behind as that error does.
+    growth = means_of_last_rows(1)[:, 0].var() / means_of_last_rows(0)[:, 0].var()
+    assert growth == pytest.approx(2, abs=0.5)
+
+
+def test_a_first_rows_noise_does_not_pass_for_a_lasting_level():
+    rng = np.random.default_rng(0)
+    slow = lfilter([0.07], [1, -0.99], rng.normal(size=(20_000, 2)), axis=0)
+    real = slow + rng.normal(size=slow.shape)
+    table = read_table(real)
+    found = Model(table.schema, untrained(table, recipe_config())[0], {}).sample(250, 50)
+    # The slow part has a variance of 0.25, and a mean of 50 rows keeps 0.85 of that.
+    assert found.mean(1).var(0).max() < 1.2 * (0.85 * 0.25 + 1 / 50)
+
+
+def test_a_running_mean_starts_at_its_regression_on_the_first_row():
+    series = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(200_000, 1)), axis=0)
+    rates = 1 / MEAN_ROWS
+    np.testing.assert_allclose(
+        1 / (1 + prior_rows(series)[:, 0]), rates / (1 - 0.8 * (1 - rates)), rtol=0.1
+    )
+
+
+def test_of_two_ordered_columns_the_calm_one_is_modelled_as_it_is():
+    hours = np.arange(500)
+    dew_point, gap = np.sin(hours / 50), 2 + np.sin(hours * np.pi / 12)
+    links = link_columns(np.stack([dew_point + gap, dew_point]), [Variable()] * 2, [(1, 0)])
+    assert links == [Link(1), Link(0, above=[1])]
 
 
 def test_a_dead_band_is_no_wider_than_a_step():

@@ -30,7 +30,6 @@ def _size(x: jax.Array, batch: Batch) -> jax.Array:
     return jnp.sqrt(jnp.square(x).mean((1, 2), keepdims=True, where=batch.observed) + 1e-4)
 
 
-@jax.default_matmul_precision("highest")
 def least_spacing(real: jax.Array, samples: Callable[[jax.Array], jax.Array]) -> jax.Array:
     """The least noise on the codes that keeps `samples(noise)` as far from `real` as new series.
 
