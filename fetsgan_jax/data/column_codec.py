@@ -7,11 +7,13 @@ import numpy as np
 from fetsgan_jax.data.crowd import crowd_owners
 from fetsgan_jax.data.dataset import Dataset, Variable
 from fetsgan_jax.data.order import Link, link_columns
+from fetsgan_jax.data.trend import goes_one_way, tethered
 from fetsgan_jax.data.warps import FAR, Warp
 from fetsgan_jax.schema.precision import Precision
 from fetsgan_jax.schema.privacy import Crowd
 from fetsgan_jax.schema.segments import filled
 
+COMPARED_ROWS = 2000  # for the channels' correlations
 MAX_GROWTH = 1e9  # a trend may take a positive column this many times beyond its range
 
 
@@ -26,24 +28,16 @@ class ColumnCodec:
     @classmethod
     def fit(cls, series: Dataset) -> ColumnCodec:
         table, variables = np.ascontiguousarray(series.values.T), list(series.variables)
-        links, warps = link_columns(table, variables, series.orders), []
+        links = link_columns(table, variables, series.orders)
         for i, link in enumerate(links):
-            variable, channel = variables[link.column], _known(link, table, variables)
+            channel = _known(link, table, variables)
             if not np.nanmax(channel, initial=-np.inf) > np.nanmin(channel, initial=np.inf):
-                links[i] = link = Link(link.column)  # a distance that never changes has no warp
-                channel = table[link.column]
-            seen = np.flatnonzero(~np.isnan(channel))
-            follows = (np.diff(seen) == 1) & series.follows[seen[:-1]]
-            if variable.hidden_by >= 0:  # or a series with many holes would look like short ones
-                follows = np.diff(np.searchsorted(series.run_bounds, seen, "right")) == 0
-            owners = None if series.owners is None or variable.public else series.owners[seen]
-            if variable.levels:
-                warps.append(Warp.of_codes(channel[seen], variable.levels))
-            elif not len(seen) or (owners is not None and crowd_owners(owners) is None):
-                warps.append(Warp.constant(variable.floor or 0.0))  # too few entities have any
-            else:
-                linear, boxed = link.beside is not None, None not in _channel_bounds(link, variable)
-                warps.append(Warp.fit(channel[seen], follows, owners, linear=linear, boxed=boxed))
+                links[i] = Link(link.column)  # a distance that never changes has no warp
+        warps = [_warp(series, table, link) for link in links]
+        trends = np.array([warp.trending for warp in warps], bool)
+        some = table[:, :: 1 + table.shape[1] // COMPARED_ROWS]
+        for i in tethered(np.array([_known(x, some, variables) for x in links]), trends):
+            warps[i] = _warp(series, table, links[i], has_range=True)
         crowd = Crowd.of(series.bounds)
         return cls(variables, [Precision.fit(values, crowd) for values in table], links, warps)
 
@@ -123,6 +117,23 @@ def reach(warp: Warp) -> tuple[float, float]:
         return warp.warped[0], warp.warped[-1]
     low, high = warp.encode(np.exp([warp.knots[1], warp.knots[-2]]) * [1 / MAX_GROWTH, MAX_GROWTH])
     return float(low), float(high)
+
+
+def _warp(series: Dataset, table: np.ndarray, link: Link, has_range: bool = False) -> Warp:
+    """`table` holds the values of `series`, [columns, rows]."""
+    variable, channel = series.variables[link.column], _known(link, table, list(series.variables))
+    seen = np.flatnonzero(~np.isnan(channel))
+    follows = (np.diff(seen) == 1) & series.follows[seen[:-1]]
+    if variable.hidden_by >= 0:  # or a series with many holes would look like short ones
+        follows = np.diff(np.searchsorted(series.run_bounds, seen, "right")) == 0
+    owners = None if series.owners is None or variable.public else series.owners[seen]
+    if variable.levels:
+        return Warp.of_codes(channel[seen], variable.levels)
+    if not len(seen) or (owners is not None and crowd_owners(owners) is None):
+        return Warp.constant(variable.floor or 0.0)  # too few entities have any
+    boxed = None not in _channel_bounds(link, variable)
+    boxed |= has_range and not goes_one_way(channel[seen], follows)
+    return Warp.fit(channel[seen], follows, owners, linear=link.beside is not None, boxed=boxed)
 
 
 def _channel_bounds(link: Link, variable: Variable) -> tuple[float | None, float | None]:

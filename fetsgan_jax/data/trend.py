@@ -7,6 +7,7 @@ the same process would not come back to the same range.
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
 # Critical values of the Dickey-Fuller statistic. Changing volatility inflates it, so a series that
 # moves as a random walk does is held to a stricter one than the 1% level.
@@ -17,6 +18,7 @@ FEWEST_MOVES = 50  # for a column that has never turned to be one that cannot
 MOST_TESTED = 32  # entities
 LARGEST_STRIDE = 0.15  # a trend's usual step, as a share of its spread
 MOST_SWINGS = 4  # between its lowest and its highest fifth; more make a cycle
+CLOSE_COMPANY = 0.8  # a correlation of levels
 WALK_RATIOS = (0.55, 1.6)  # the variance ratios of a random walk, which are 1 but for chance
 
 
@@ -44,6 +46,18 @@ def goes_one_way(values: np.ndarray, follows: np.ndarray) -> bool:
     if min(rises, falls) or max(rises, falls) < FEWEST_MOVES:
         return False
     return len(np.unique(values[:: 1 + len(values) // 5000])) > FEWEST_ROWS
+
+
+def tethered(table: np.ndarray, trends: np.ndarray) -> np.ndarray:
+    """The places of those `trends` [columns] whose close company mostly has a range.
+
+    One room's temperature may pass for a random walk, but it cannot leave those of the others.
+    `table` is [columns, rows], with NaN for holes.
+    """
+    if not trends.any() or np.sum(~trends) < 2:
+        return np.zeros(0, int)
+    close = pd.DataFrame(table.T).corr().abs().to_numpy() > CLOSE_COMPANY
+    return np.flatnonzero(trends & ((close & ~trends).sum(1) > (close & trends).sum(1)))
 
 
 def _most_rows_pass(

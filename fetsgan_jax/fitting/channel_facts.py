@@ -147,6 +147,8 @@ def value_limits(
     def widened(ends: np.ndarray) -> np.ndarray:
         plain = np.interp(ends, warp.warped, warp.knots)
         wide = plain + MARGIN * np.ptp(plain) * np.array([-1, 1])
+        if warp.log:  # a margin on that scale may be twice the largest value
+            wide[1] = np.log(np.exp(plain[1]) + MARGIN * np.ptp(np.exp(plain)))
         return np.clip(np.interp(wide, warp.knots, warp.warped), *bounds)
 
     whole, cells = widened(np.array(warp.range)), warp.cells

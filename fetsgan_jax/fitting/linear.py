@@ -9,6 +9,7 @@ import itertools
 import numpy as np
 import pandas as pd
 
+from fetsgan_jax.data.trend import CLOSE_COMPANY
 from fetsgan_jax.networks.flow import inputs
 from fetsgan_jax.networks.flow.facts import CALENDAR_TERMS, COURSES, LIFE_INPUTS, Facts
 from fetsgan_jax.networks.flow.state import CYCLIC, RECENT, SHARED_REGRESSORS
@@ -20,7 +21,6 @@ YEARLY_GROUPS = (inputs.YEAR, inputs.HALF_YEAR, inputs.YEAR_BY_DAY, inputs.YEAR_
 # Ridge penalties to choose from, beside a regressor's own sum of squares.
 OWN_PENALTIES, CROSS_PENALTIES = (1e9, 1.0, 1e-2, 1e-4), (1e9, 1.0, 0.1, 1e-2, 1e-4)
 LEAST_GAIN = 1.0  # in rows' worth of squared error, for a penalty to be lowered by one place
-CLOSE_COMPANY = 0.8  # a correlation
 LEAST_SEASON = 0.3  # of a channel's spread
 # A row's weight rests on the changes of so many rows before it, plus this share of the usual one.
 CALM_ROWS, CALMEST = 48, 0.3

@@ -106,6 +106,23 @@ def test_of_two_ordered_columns_the_calm_one_is_modelled_as_it_is():
     assert links == [Link(1), Link(0, above=[1])]
 
 
+def test_a_walk_that_keeps_company_with_ranged_columns_has_a_range():
+    rng = np.random.default_rng(0)
+    walk, price = 20 + 0.03 * rng.normal(size=(2, 4000)).cumsum(1)
+    rooms = walk + 0.3 * walk.std() * rng.normal(size=(2, 4000))
+    s = untrained(read_table(np.column_stack([*rooms, walk, price])), recipe_config())[0]
+    assert s.codec.trending == [False, False, False, True]
+
+
+def test_a_column_in_logarithms_passes_its_largest_value_by_no_more_than_others_do():
+    real = np.exp(lfilter([0.2], [1, -0.98], np.random.default_rng(0).normal(size=(3000, 2)), 0))
+    table = read_table(real)
+    s = untrained(table, recipe_config())[0]
+    assert all(warp.log for warp in s.warps)
+    reached = Model(table.schema, s, {}).sample(32, 3000).max((0, 1)) / real.max(0)
+    np.testing.assert_allclose(reached, 1.075, atol=0.075)
+
+
 def test_a_dead_band_is_no_wider_than_a_step():
     """Such as a meter that shows 0 for any reading within 1 of it."""
     true = lfilter([0.2], [1, -0.99], np.random.default_rng(0).normal(size=5000))
