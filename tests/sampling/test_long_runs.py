@@ -107,7 +107,7 @@ def test_of_two_ordered_columns_the_calm_one_is_modelled_as_it_is():
 
 
 def test_a_walk_that_keeps_company_with_ranged_columns_has_a_range():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(3)  # with which the two walks are not alike by chance
     walk, price = 20 + 0.03 * rng.normal(size=(2, 4000)).cumsum(1)
     rooms = walk + 0.3 * walk.std() * rng.normal(size=(2, 4000))
     s = untrained(read_table(np.column_stack([*rooms, walk, price])), recipe_config())[0]
