@@ -78,7 +78,7 @@ def fit_in_python(
     task: Task, config: ConfigDict, workdir: str | Path | None, began: float, verbose: bool
 ) -> Any:
     """`fit`, speaking on the standard error stream if it is to be `verbose`."""
-    config.train.progress = bool(verbose)
+    config.train.update(progress=bool(verbose), tensorboard=workdir is not None)
     kept = None if workdir is None else as_path(workdir)
     return fit(task, config, kept, began, to_stderr if verbose else lambda _: None)
 
@@ -106,6 +106,7 @@ def fit_into(
         return
     folder.check_model_target(out, force, inputs)
     workdir = _workdir(out.resolve(), run, facts, say)
+    config.train.tensorboard = False  # its files would be deleted unseen
     model = fit(task, config, workdir, began, say)
     dataclasses.replace(model, training=model.training | {"run": run}).save(out, force=force)
     if hosts.leads():

@@ -47,6 +47,7 @@ def default_config() -> ConfigDict:
                 "learning_rate": 1e-3,
                 "log_every": 20,
                 "progress": True,
+                "tensorboard": True,
                 "checkpoint_seconds": 30.0,
             },
             "fetsgan": {
@@ -165,6 +166,7 @@ FREE_ON_RESUME = (
     "data.path",
     "train.log_every",
     "train.progress",
+    "train.tensorboard",
     "train.checkpoint_seconds",
 )
 HOLDOUT = 0.06  # the share of the data that `fit` keeps for its closing check

@@ -16,26 +16,31 @@ lazy from tensorboardX.summary import scalar
 from fetsgan_jax.runtime import hosts
 
 PLAIN_PROGRESS_SECONDS = 15
+Loss = tuple[int, str, float]  # a step, a term and its value
 
 
 @contextlib.contextmanager
-def loss_log(
-    workdir: Path, *, resumed_at: int, every: int
-) -> Iterator[Callable[[int, dict[str, np.ndarray]], None]]:
-    """Gives `record(steps_before, history)`. Rows that a lost stretch of the run wrote are cut."""
-    if not hosts.leads():
-        yield lambda *_: None
-        return
+def _board(folder: Path, resumed_at: int) -> Iterator[Callable[[list[Loss]], None]]:
+    """Its library takes seconds to import wherever PyTorch is installed."""
+    folder.mkdir(exist_ok=True)
     # Its SummaryWriter writes from a thread, whose death on a full disk would hang the run.
-
-    path, events = workdir / "losses.csv", workdir / "tensorboard" / "events"
-    path.touch()
-    events.parent.mkdir(exist_ok=True)
-    with (
-        path.open("r+", newline="", encoding="utf-8") as file,
-        contextlib.closing(EventsWriter(str(events))) as board,
-    ):
+    with contextlib.closing(EventsWriter(str(folder / "events"))) as board:
         board.write_event(Event(step=resumed_at + 1, session_log=SessionLog(status="START")))
+
+        def write(losses: list[Loss]) -> None:
+            for step, term, value in losses:
+                summary = scalar(term, value)
+                board.write_event(Event(wall_time=time.time(), step=step, summary=summary))
+            board.flush()
+
+        yield write
+
+
+@contextlib.contextmanager
+def _table(path: Path, resumed_at: int) -> Iterator[Callable[[list[Loss]], None]]:
+    """Rows that a lost stretch of the run wrote are cut."""
+    path.touch()
+    with path.open("r+", newline="", encoding="utf-8") as file:
         kept = [
             line
             for line in file.readlines()[1:]
@@ -46,16 +51,32 @@ def loss_log(
         file.truncate()
         table = csv.writer(file, lineterminator="\n")
 
-        def record(steps_before: int, history: dict[str, np.ndarray]) -> None:
-            for i, values in enumerate(zip(*history.values(), strict=True)):
-                if (step := steps_before + i + 1) % every == 0:
-                    for name, value in zip(history, values, strict=True):
-                        table.writerow([step, name, f"{value:.6g}"])
-                        board.write_event(
-                            Event(wall_time=time.time(), step=step, summary=scalar(name, value))
-                        )
+        def write(losses: list[Loss]) -> None:
+            table.writerows((step, term, f"{value:.6g}") for step, term, value in losses)
             file.flush()
-            board.flush()
+
+        yield write
+
+
+@contextlib.contextmanager
+def loss_log(
+    workdir: Path, resumed_at: int, every: int, tensorboard: bool
+) -> Iterator[Callable[[int, dict[str, np.ndarray]], None]]:
+    """Gives `record(steps_before, history)`, which logs each step that `every` divides."""
+    logs = [_table(workdir / "losses.csv", resumed_at)]
+    logs += [_board(workdir / "tensorboard", resumed_at)] if tensorboard else []
+    with contextlib.ExitStack() as stack:
+        writers = [stack.enter_context(log) for log in logs if hosts.leads()]
+
+        def record(steps_before: int, history: dict[str, np.ndarray]) -> None:
+            losses = [
+                (step, term, value)
+                for step, values in enumerate(zip(*history.values(), strict=True), steps_before + 1)
+                if step % every == 0
+                for term, value in zip(history, values, strict=True)
+            ]
+            for write in writers:
+                write(losses)
 
         yield record
 

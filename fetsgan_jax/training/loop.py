@@ -133,7 +133,7 @@ def _finish(
     total, shown = sum(phase.steps for phase in phases), config.train.progress and hosts.leads()
     with (
         _stop_requests() as stop,
-        logs.loss_log(workdir, resumed_at=step, every=config.train.log_every) as record,
+        logs.loss_log(workdir, step, config.train.log_every, config.train.tensorboard) as record,
         logs.progress_bar(total, step, shown) as show,
     ):
         for index in range(first, len(phases)):
