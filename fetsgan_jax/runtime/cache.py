@@ -76,7 +76,7 @@ def _store(path: Path, content: Callable[[], bytes]) -> None:
         _trim(path.parent)
 
 
-def _loaded(path: Path, trees: tuple, devices: list[jax.Device]) -> jax.stages.Compiled:
+def _loaded(path: Path, trees: tuple[Any, Any], devices: list[jax.Device]) -> jax.stages.Compiled:
     found = serialize_executable.deserialize_and_load(
         path.read_bytes(), *trees, execution_devices=devices
     )
