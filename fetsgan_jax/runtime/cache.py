@@ -126,20 +126,22 @@ def cached_jit(
     function: Callable,
     options: Callable[[], Mapping[str, Any]] = dict,
     devices: list[jax.Device] | None = None,
+    donated: tuple[int, ...] = (),
 ) -> Callable:
-    """`jax.jit(function)`, with its programs kept on disk.
+    """`jax.jit(function, donate_argnums=donated)`, with its programs kept on disk.
 
     `options()` gives the compiler's options. Under a caller's own `jit`, `vmap` or `grad`, it is
     the plain jitted function. The function must not close over anything from a user's data.
     """
-    jitted, programs = jax.jit(function), {}
+    jitted, programs = jax.jit(function, donate_argnums=donated), {}
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments)):
             return jitted(*arguments)
         if (signature := _signature(arguments)) not in programs:
-            programs[signature] = compiled(jitted, arguments, function, options(), devices)
+            made_from = function, donated
+            programs[signature] = compiled(jitted, arguments, made_from, options(), devices)
         return programs[signature](*arguments)
 
     return call

@@ -70,7 +70,7 @@ class Program:
         count = min(1 << jax.local_device_count().bit_length() - 1, max(lanes // FEWEST_LANES, 1))
         self._mesh, self._lanes = _mesh(count), lanes
         generate = functools.partial(_generate, count, lanes)
-        self._call = cached_jit(generate, quick_compilation, jax.local_devices()[:count])
+        self._call = cached_jit(generate, quick_compilation, jax.local_devices()[:count], donated=(1,))
 
     def _placed(self, tree: Any) -> Any:
         def sharding(array: Any) -> jax.NamedSharding:
@@ -79,7 +79,7 @@ class Program:
         return jax.device_put(tree, jax.tree.map(sharding, tree))
 
     def bound(self, weights: Any, facts: Any) -> Callable:
-        """`generate` with these first two arguments."""
+        """`generate` with these first two arguments. It uses up the state that it is given."""
         common = jax.device_put((weights, facts), jax.NamedSharding(self._mesh, jax.P()))
 
         def run(before: tuple, static: Any, schedule: Any, number: int, steps: int) -> tuple:

@@ -11,6 +11,7 @@ from fetsgan_jax.data.column_codec import reach
 from fetsgan_jax.data.decoding import Piece
 from fetsgan_jax.errors import InputError
 from fetsgan_jax.networks.flow.filter import Schedule
+from fetsgan_jax.networks.flow.state import for_short_series
 from fetsgan_jax.sampling import lanes, pieces
 from fetsgan_jax.sampling.cues import Continued, Cues
 from fetsgan_jax.sampling.plans import Job, Plan
@@ -73,7 +74,9 @@ class _Group:
         rngs = np.random.default_rng([job.seed, 0, plan.numbers[0]]).spawn(3)
         self.uniform, self.normal = rngs[:2]
         state, self.levels = cues.start(self.plan, rngs[2])
-        self.state = jax.tree.map(lambda x: x[..., self.lanes], state)
+        if shape.lanes > lanes.FEW.lanes and not state.memory.age.any():  # worth another program
+            state = for_short_series(s.facts, state, job.plan.longest + again)
+        self.state = jax.tree.map(lambda x: x.take(self.lanes, -1), state)
 
     def pieces(self, run: Callable, room: int) -> Iterator[Piece]:
         """All rows of the group, or at most about `room` at a time of a single series."""

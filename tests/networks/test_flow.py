@@ -1,13 +1,15 @@
 """The filter's parts, against values that are worked out another way."""
 
+import jax
 import numpy as np
 import pytest
 from scipy import stats
 
-from fetsgan_jax.networks.flow import smoother
+from fetsgan_jax.networks.flow import filter, smoother
 from fetsgan_jax.networks.flow.facts import Facts, Sizes
 from fetsgan_jax.networks.flow.inputs import TIMING
 from fetsgan_jax.networks.flow.mixture import NEVER, Mixture
+from fetsgan_jax.networks.flow.state import first_state, for_short_series
 from fetsgan_jax.sampling import history
 
 WEIGHTS = np.array([0.3, 0.2, 0.1, 0.1, 0.1, 0.2])
@@ -70,6 +72,20 @@ def test_the_memory_holds_the_last_cycle_and_nothing_of_another_series():
     above_mean = x[:25] - x[:25].cumsum(0) / np.arange(1, 26)[:, None]
     np.testing.assert_allclose(both[4:25, 12], above_mean[:21], atol=1e-5)
     np.testing.assert_allclose(both[2:25, 1], np.diff(x[:24], axis=0), atol=1e-5)
+
+
+@pytest.mark.parametrize(("rows", "ring"), [(21, 8), (333, 168)])
+def test_short_series_keep_room_only_for_the_cycles_that_they_read(rows, ring):
+    sizes = Sizes.holding(2, 0, 1, 0, 336, 8)
+    facts, x = Facts.blank(sizes), np.random.default_rng(0).normal(size=(rows, 2, 1)).astype("f")
+    facts.periods[:] = 24, 336
+    whole = first_state(sizes, x[0])
+    short = for_short_series(facts, whole, rows)
+    assert len(short.rings[0]) == ring
+    blank = (np.zeros((rows, *shape, 1), "f") for shape in ((TIMING,), (sizes.static,)))
+    given = filter.History(x, x, np.zeros((rows, 1), bool), *blank)
+    found = [jax.jit(filter.recall)(facts, s, 0, given)[1][1] for s in (whole, short)]
+    np.testing.assert_array_equal(*found)
 
 
 def test_the_smoother_gives_the_exact_conditional_law_of_a_gaussian_var():

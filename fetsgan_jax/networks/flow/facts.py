@@ -18,6 +18,7 @@ CALENDAR_TERMS, CALENDAR_INPUTS, LIFE_INPUTS = 111, 19, 8
 COURSES = np.array([1, 5, 6])
 DAY_SLOTS = 48  # parts of the day, each with its own limits
 GAP_KNOTS, WEEK_KNOTS = 513, 337
+RING_SIZES = (8, 168, 336, 1024)
 MOST_CODES = 16  # a channel with no more values than this is a choice among them
 MOST_CROSSED = 64  # beyond so many channels, none reads the others' past linearly
 
@@ -49,7 +50,7 @@ class Sizes:
             bucket(codes, (2, MOST_CODES)),
             bucket(cells, (32, 512)),
             bucket(static, (8, 32)),
-            bucket(ring, (8, 168, 336, 1024)),
+            bucket(ring, RING_SIZES),
             width,
             width // 2,
         )

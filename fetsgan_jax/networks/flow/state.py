@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fetsgan_jax.networks.flow.facts import MEAN_ROWS, MOST_CODES, Facts, Sizes
+from fetsgan_jax.networks.flow.facts import MEAN_ROWS, MOST_CODES, RING_SIZES, Facts, Sizes, bucket
 
 ACTIVITY_ROWS = np.array([4, 20, 100], np.float32)
 # Three memories of a cycle: the last short one, a mean of short ones, and a mean of long ones.
@@ -67,6 +67,12 @@ def first_state(sizes: Sizes, levels: np.ndarray) -> State:
         shares=zeros(sizes.code_features).swapaxes(0, 1),
     )
     return State(memory, tuple(zeros(sizes.ring) for _ in RING_RATES))
+
+
+def for_short_series(facts: Facts, first: State, rows: int) -> State:
+    """A `first` state without room for cycles that series of so many `rows` never come round to."""
+    size = bucket(max((x for x in facts.periods if x <= rows + 2), default=0), RING_SIZES)
+    return first._replace(rings=tuple(ring[:size] for ring in first.rings))
 
 
 def restarted(state: State, first: jax.Array, levels: jax.Array) -> State:
