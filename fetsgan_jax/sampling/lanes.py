@@ -70,7 +70,9 @@ class Program:
         count = min(1 << jax.local_device_count().bit_length() - 1, max(lanes // FEWEST_LANES, 1))
         self._mesh, self._lanes = _mesh(count), lanes
         generate = functools.partial(_generate, count, lanes)
-        self._call = cached_jit(generate, quick_compilation, jax.local_devices()[:count], donated=(1,))
+        self._call = cached_jit(
+            generate, quick_compilation, jax.local_devices()[:count], donated=(1,)
+        )
 
     def _placed(self, tree: Any) -> Any:
         def sharding(array: Any) -> jax.NamedSharding:
