@@ -13,7 +13,7 @@ from fetsgan_jax.schema.precision import Precision
 from fetsgan_jax.schema.privacy import Crowd
 from fetsgan_jax.schema.segments import filled
 
-COMPARED_ROWS = 2000  # for the channels' correlations
+COMPARED_ROWS = 20_000  # for the channels' correlations
 MAX_GROWTH = 1e9  # a trend may take a positive column this many times beyond its range
 
 
@@ -35,8 +35,11 @@ class ColumnCodec:
                 links[i] = Link(link.column)  # a distance that never changes has no warp
         warps = [_warp(series, table, link) for link in links]
         trends = np.array([warp.trending for warp in warps], bool)
-        some = table[:, :: 1 + table.shape[1] // COMPARED_ROWS]
-        for i in tethered(np.array([_known(x, some, variables) for x in links]), trends):
+        rows = np.arange(0, table.shape[1], 1 + table.shape[1] // COMPARED_ROWS)
+        some = table[:, rows]
+        channels = np.array([_known(link, some, variables) for link in links])
+        follows = np.diff(np.searchsorted(series.bounds, rows, "right")) == 0
+        for i in tethered(channels, trends, follows):
             warps[i] = _warp(series, table, links[i], has_range=True)
         crowd = Crowd.of(series.bounds)
         return cls(variables, [Precision.fit(values, crowd) for values in table], links, warps)

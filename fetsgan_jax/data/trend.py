@@ -48,16 +48,23 @@ def goes_one_way(values: np.ndarray, follows: np.ndarray) -> bool:
     return len(np.unique(values[:: 1 + len(values) // 5000])) > FEWEST_ROWS
 
 
-def tethered(table: np.ndarray, trends: np.ndarray) -> np.ndarray:
-    """The places of those `trends` [columns] whose close company mostly has a range.
+def tethered(table: np.ndarray, trends: np.ndarray, follows: np.ndarray) -> np.ndarray:
+    """The places of those `trends` [columns] whose close company is mostly pulled back to a mean.
 
     One room's temperature may pass for a random walk, but it cannot leave those of the others.
-    `table` is [columns, rows], with NaN for holes.
+    `table` is [columns, rows], and otherwise as for `has_trend`.
     """
     if not trends.any() or np.sum(~trends) < 2:
         return np.zeros(0, int)
     close = pd.DataFrame(table.T).corr().abs().to_numpy() > CLOSE_COMPANY
-    return np.flatnonzero(trends & ((close & ~trends).sum(1) > (close & trends).sum(1)))
+    pulled_back = np.zeros_like(trends)
+    for i in np.flatnonzero(~trends & close[trends].any(0)):
+        pulled_back[i] = _most_rows_pass(_is_pulled_back, table[i], follows)
+    return np.flatnonzero(trends & ((close & pulled_back).sum(1) > (close & trends).sum(1)))
+
+
+def _is_pulled_back(values: np.ndarray) -> bool:
+    return _dickey_fuller(values) < DICKEY_FULLER_1_PERCENT
 
 
 def _most_rows_pass(

@@ -204,9 +204,11 @@ def _with_dynamics(
         first = linear.chain((deviations if starts.all() else opening)[starts], readable)
         both = (np.stack(pair, 1).astype(np.float32) for pair in zip(later, first, strict=True))
         chain, scale, spread = both
-        return facts._replace(
-            channels=channels._replace(chain=chain, scale=scale, spread=spread[:, 0])
+        leverage = (
+            channels.swells * np.linalg.inv(np.eye(len(chain), dtype="f") - chain[:, 0])[:, 0]
         )
+        fitted = channels._replace(chain=chain, scale=scale, spread=spread[:, 0], leverage=leverage)
+        return facts._replace(channels=fitted)
 
     if holes.any():
         facts = _first_guess(facts, encoded.values(facts) - mean, encoded)

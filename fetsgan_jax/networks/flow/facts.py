@@ -84,6 +84,7 @@ class Channels(NamedTuple):
     step: Any
     centred: Any  # whether the network may not move its mean, as for a price
     swells: Any  # whether its errors grow with the first channel, which is then the unrest
+    leverage: Any  # of one that swells: its mean error for each unit of the unrest's
     wanders: Any  # whether slow swings make up much of its variation
     repayment: Any  # the share of the network's moves of the mean that each row takes back
     codes: Any  # how many values a choice has; 0 for a number
@@ -141,6 +142,7 @@ class Facts(NamedTuple):
             step=full(1.0, count),
             centred=full(False, count),
             swells=full(False, count),
+            leverage=full(0.0, count),
             wanders=full(False, count),
             repayment=full(0.0, count),
             codes=full(0, count),

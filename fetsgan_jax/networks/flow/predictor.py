@@ -155,11 +155,11 @@ def sweep(
         later, opening = facts.chain @ errors
         pull = jnp.where(first, opening, later)
         # Prices follow each other more closely in a crisis. That reads sizes and no signs of this
-        # row, so it adds no drift.
-        swell = facts.swells * row[0]
-        stress = [swell, lately[1], lately[3], features[10], magnitude(pull / facts.spread)]
+        # row, and leaves out what the unrest foretold, so it adds no drift.
+        swell, surprise = facts.swells * row[0], pull - ~first * facts.leverage * errors[0]
+        stress = [swell, lately[1], lately[3], features[10], magnitude(surprise / facts.spread)]
         coupling = weights["coupling"] + common_coupling @ jnp.vstack([pooled, *stress])
-        linear = expected + pull * (1 + facts.centred * jnp.tanh(coupling))
+        linear = expected + pull + facts.centred * surprise * jnp.tanh(coupling)
         settled = jax.lax.stop_gradient(linear)  # a magnitude has no slope at 0
         scale = jnp.where(first, facts.scale[1], facts.scale[0]) * jnp.exp(swell)
         move = ~first * (settled - resting) / scale
