@@ -48,7 +48,7 @@ def _encoder() -> Iterator[None]:
 
 def _network() -> contextlib.AbstractContextManager:
     """The filter keeps its linear part, with errors of one fixed shape."""
-    return _terms("nll", "mean_moves", "sizes", "prior")
+    return _terms("nll", "mean_moves", "sizes", "coupling", "prior")
 
 
 WITHOUT: dict[str, Callable[[], contextlib.AbstractContextManager]] = {

@@ -70,7 +70,8 @@ def terms(params: Params, batch: RowBatch, keys: jax.Array) -> dict[str, Mean]:
 
     An error that is slight in one row adds up over many. The linear part has the long run's mean
     right, so moves of it have a price. The errors' sizes feed the next rows' scales, where a bias
-    of 3% would grow to 25%, so they are scored too.
+    of 3% would grow to 25%, so they are scored too. How closely prices follow each other is set by
+    least squares, as their correlations are: the likelihood hardly minds where a skewed mean lies.
     """
     weights, channels, observed = params["network"], batch.channels, batch.observed
     found = filter.scores(weights, channels, batch.outlook, batch.cells)
@@ -80,6 +81,7 @@ def terms(params: Params, batch: RowBatch, keys: jax.Array) -> dict[str, Mean]:
         "nll": Mean.of(-found.log_prob, observed),
         "mean_moves": Mean.of(MOVE_PRICE * numbers * jnp.sqrt(found.move**2 + 1e-2), observed),
         "sizes": Mean.of(SIZE_WEIGHT * numbers * found.size_loss, observed),
+        "coupling": Mean.of(channels.centred[:, None] * found.miss**2 / 2, observed),
         "prior": Mean(batch.prior * squares, jnp.float32(1)),
     }
 
@@ -91,7 +93,7 @@ def _score(params: Params, batch: RowBatch, keys: jax.Array) -> jax.Array:
 
 def build(config: ConfigDict, sizes: Sizes, rows: int) -> Method:
     """For a filter of these `sizes`, which is to learn from so many `rows`."""
-    loss = dict.fromkeys(("nll", "mean_moves", "sizes", "prior"), 1.0)
+    loss = dict.fromkeys(("nll", "mean_moves", "sizes", "coupling", "prior"), 1.0)
     update = descent(("network",), loss, 5 * config.train.learning_rate, clip=2.0)
     size = ROWS_PER_WINDOW * config.train.batch_size // (1 if sizes.channels <= 32 else 4)
     steps = max(min(rows // 5, max(5000, rows // 15), 10_000, 200_000 // sizes.channels), 1000)

@@ -38,6 +38,7 @@ class Scores(NamedTuple):
     log_prob: jax.Array
     move: jax.Array  # of the mean from the linear forecast, in that forecast's errors
     size_loss: jax.Array  # least where the distance from the linear forecast is as expected
+    miss: jax.Array  # of that forecast, in its errors; only the coupling of prices changes it
 
 
 def scores(weights: Weights, channels: Channels, seen: Outlook, cells: jax.Array) -> Scores:
@@ -45,10 +46,11 @@ def scores(weights: Weights, channels: Channels, seen: Outlook, cells: jax.Array
 
     def visit(turn: Turn, cell: jax.Array) -> tuple[jax.Array, Scores]:
         distribution, linear = turn.distribution, jax.lax.stop_gradient(turn.linear)
-        move, floor = distribution.mean - turn.linear, LEAST_SIZE * turn.scale
+        move, floor = distribution.mean - linear, LEAST_SIZE * turn.scale
         size = (jnp.abs(cell[0] - linear) + floor) / (distribution.mean_distance(linear) + floor)
         size_loss = size - jnp.log(size) - 1
-        return cell[0], Scores(distribution.log_prob(*cell), move / turn.scale, size_loss)
+        miss = (cell[0] - turn.linear) / turn.scale
+        return cell[0], Scores(distribution.log_prob(*cell), move / turn.scale, size_loss, miss)
 
     return sweep(merged(weights, channels), channels, seen, visit, cells)[1]
 

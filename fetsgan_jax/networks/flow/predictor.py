@@ -168,7 +168,7 @@ def sweep(
         hidden = weights["hidden"] @ jnp.concatenate([jax.nn.relu(shared), own, ones])
         outputs = weights["out"] @ jnp.concatenate([jax.nn.relu(hidden), own / 2])
         outputs += BIAS_PACE * weights["out_bias"] + facts.bias[:, None]
-        distribution = _distribution(facts, outputs, linear, scale, resting, first)
+        distribution = _distribution(facts, outputs, settled, scale, resting, first)
         value, result = visit(Turn(facts, distribution, linear, scale, row), given)
         miss, error = (value - settled) / scale, ~first * (value - expected) / facts.spread
         sizes = [squash(miss), magnitude(miss), squash(error), magnitude(error)]
