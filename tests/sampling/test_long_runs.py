@@ -13,6 +13,7 @@ from fetsgan_jax.fitting.channel_facts import prior_rows
 from fetsgan_jax.fitting.common_factor import common_shocks
 from fetsgan_jax.model import Model
 from fetsgan_jax.networks.flow.facts import MEAN_ROWS
+from fetsgan_jax.networks.flow.predictor import POOLED_FEATURES
 from fetsgan_jax.schema.table import read_table
 from fetsgan_jax.storage.loading import load
 from tests.support import fit_table, recipe_config, untrained
@@ -112,6 +113,30 @@ def test_a_walk_that_keeps_company_with_ranged_columns_has_a_range():
     rooms = walk + 0.3 * walk.std() * rng.normal(size=(2, 4000))
     s = untrained(read_table(np.column_stack([*rooms, walk, price])), recipe_config())[0]
     assert s.codec.trending == [False, False, False, True]
+
+
+def test_sparse_or_steplike_figures_that_follow_a_price_do_not_give_it_a_range():
+    rng = np.random.default_rng(1)
+    real = pd.DataFrame({"price": 50 * np.exp(rng.normal(0.001, 0.012, 1500).cumsum())})
+    for name in ("dividend", "earnings"):
+        real[name] = (real.price * rng.lognormal(0, 0.08, 1500) / 100)[30::63]
+    for table in (real, real.ffill().bfill()):
+        s = untrained(read_table(table), recipe_config())[0]
+        assert s.codec.trending[[link.column for link in s.codec.links].index(0)]
+
+
+def test_prices_that_couple_by_the_unrest_gain_no_drift_from_it():
+    rng = np.random.default_rng(0)
+    sizes = rng.lognormal(0, 0.5, (2000, 1))
+    returns = 0.01 * (sizes * (rng.normal(size=(2000, 1)) + rng.normal(size=(2000, 10))))
+    returns -= 0.01 * np.log(sizes)  # wild days are falls
+    table = read_table(100 * np.exp((returns - returns.mean(0)).cumsum(0)))
+    s = untrained(table, recipe_config())[0]
+    coupling = np.zeros_like(s.params["network"]["common_coupling"])
+    coupling[len(POOLED_FEATURES)] = 0.5
+    s = s.with_params(s.params | {"network": s.params["network"] | {"common_coupling": coupling}})
+    found = np.diff(np.log(Model(table.schema, s, {}).sample(32, 3000)), axis=1)
+    assert abs(found.mean()) < 3e-4
 
 
 def test_a_column_in_logarithms_passes_its_largest_value_by_no_more_than_others_do():
