@@ -122,7 +122,7 @@ def test_sparse_or_steplike_figures_that_follow_a_price_do_not_give_it_a_range()
         real[name] = (real.price * rng.lognormal(0, 0.08, 1500) / 100)[30::63]
     for table in (real, real.ffill().bfill()):
         s = untrained(read_table(table), recipe_config())[0]
-        assert s.codec.trending[[link.column for link in s.codec.links].index(0)]
+        assert sum(s.codec.trending) == 1
 
 
 def test_prices_that_couple_by_the_unrest_gain_no_drift_from_it():
