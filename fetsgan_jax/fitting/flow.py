@@ -17,8 +17,9 @@ from fetsgan_jax.fitting import channel_facts, linear, together
 from fetsgan_jax.fitting.common_factor import common_shocks
 from fetsgan_jax.methods.recipe.streams import RowExamples
 from fetsgan_jax.networks.flow import inputs
-from fetsgan_jax.networks.flow.facts import OWN_REGRESSORS, Facts, Sizes, bucket
+from fetsgan_jax.networks.flow.facts import ACTIVITY_ROWS, OWN_REGRESSORS, Facts, Sizes, bucket
 from fetsgan_jax.networks.flow.predictor import Outlook
+from fetsgan_jax.networks.flow.state import ACTIVITY_FEATURES
 from fetsgan_jax.sampling import history
 from fetsgan_jax.sampling.history import Encoded
 from fetsgan_jax.sampling.row_synthesizer import Layout, RowSynthesizer
@@ -283,6 +284,10 @@ def _examples(
         ]
     )
     low, high = ranges[:, 0].min(0), ranges[:, 1].max(0)
+    if (mature := encoded.ages >= ACTIVITY_ROWS[-1]).any():
+        activities = parts[0][1].features[mature][..., ACTIVITY_FEATURES]
+        wildest = channel_facts.seen_range(activities, None if owners is None else owners[mature])
+        facts = facts._replace(wildest=wildest[1])
     rows = np.concatenate([rows for rows, _ in parts])
     many = encoded.owners[-1] >= 32
     blocks = rows // max(count // HELD_BLOCKS, min(HELD_ROWS, count // 8), 1)

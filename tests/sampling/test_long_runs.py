@@ -139,6 +139,18 @@ def test_prices_that_couple_by_the_unrest_gain_no_drift_from_it():
     assert abs(found.mean()) < 3e-4
 
 
+def test_a_price_is_held_back_once_it_is_wilder_than_its_wildest_real_spell():
+    returns = np.random.default_rng(0).normal(0, 0.01, (3000, 2))
+    table = read_table(100 * np.exp(returns.cumsum(0)))
+    s = untrained(table, recipe_config())[0]
+    bias = np.array(s.params["network"]["out_bias"])
+    bias[:, 10:14] = np.log(4) / 6  # the Gaussians' scales
+    s = s.with_params(s.params | {"network": s.params["network"] | {"out_bias": bias}})
+    found = np.abs(np.diff(np.log(Model(table.schema, s, {}).sample(32, 500)), axis=1))
+    # The wildest 100 and 20 rows are about 1.2 and 1.5 times the usual: x ** 5 = 4 * 1.8 ** 2.
+    assert found[:, 200:].mean() / np.abs(returns).mean() == pytest.approx(1.67, abs=0.2)
+
+
 def test_a_column_in_logarithms_passes_its_largest_value_by_no_more_than_others_do():
     real = np.exp(lfilter([0.2], [1, -0.98], np.random.default_rng(0).normal(size=(3000, 2)), 0))
     table = read_table(real)

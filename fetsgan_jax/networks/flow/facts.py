@@ -11,6 +11,7 @@ import numpy as np
 
 GAUSSIANS = 5  # in each value's mixture
 OWN_REGRESSORS, CROSS_REGRESSORS = 26, 6  # of a channel, for its own forecast and for the others'
+ACTIVITY_ROWS = np.array([4, 20, 100], np.float32)  # of the running means of the errors' sizes
 MEAN_ROWS = np.array([4, 16, 64, 256, 1024], np.float32)  # of the running means
 FEATURES = 16  # of each channel's past, besides those of its codes
 CALENDAR_TERMS, CALENDAR_INPUTS, LIFE_INPUTS = 111, 19, 8
@@ -114,6 +115,7 @@ class Facts(NamedTuple):
     periods: Any  # [2], rows of the short and the long cycle; 0 for none
     limits: Any  # [2, channels, DAY_SLOTS], the least and the greatest value
     feature_range: Any  # [2, channels, features], beyond which the network saw nothing
+    wildest: Any  # [channels, activities]: the greatest of those features in a full memory
     input_range: Any  # [2, inputs], likewise
     # Irregular times. The channel of the gap to the next row, or -1, and its ticks by value:
     gap_channel: Any
@@ -164,6 +166,7 @@ class Facts(NamedTuple):
             periods=full(0, 2),
             limits=unlimited(count, DAY_SLOTS),
             feature_range=unlimited(count, sizes.features),
+            wildest=full(np.inf, count, len(ACTIVITY_ROWS)),
             input_range=unlimited(sizes.inputs),
             gap_channel=full(-1),
             gap_range=np.array([0, 1], np.float32),

@@ -16,6 +16,7 @@ from fetsgan_jax.networks.flow.state import Memory, State
 Array = Any  # NumPy's on the host, and JAX's in a program
 # The rows to come are taken to be as calm or as wild as this one, within these factors of variance.
 GUIDE_GAINS = (0.25, 4.0)
+RESTRAINT = 2.0  # the power by which a price's steps shrink, once they pass the wildest real spell
 LEAST_SIZE = 0.1  # of the linear model's errors; smaller distances count alike
 
 
@@ -133,7 +134,7 @@ def _next_row(
     origin, step = channels.differenced[:, None] * memory.level, channels.step[:, None]
     given: dict[str, Any] = {"fixed": (row.fixed - origin) / step, "resting": seen.resting}
     given |= {"noise": (row.uniform, row.normal), "moves": memory.moves}
-    given |= {"limits": _limits(facts, known)}
+    given |= {"limits": _limits(facts, known), "excess": state.excess_activity(facts, memory)}
     if guide := row.guide:
         centres = (guide.reference - origin) / step
         pull = guide.pull - (guide.slopes[:, 1:] * recent).sum((1, 2))
@@ -148,6 +149,8 @@ def _next_row(
         sign = jnp.sign(given["noise"][0] * 256 % 1 - 0.5)  # digits that hardly pick a part
         kept = sign * (turn.distribution.mean - turn.linear)
         moves = given["moves"] + ~seen.first * (distribution.mean - turn.linear - kept)
+        # A price's wild rows feed the next ones, and the network saw nothing past the wildest.
+        distribution = distribution.narrowed(jnp.exp(-RESTRAINT * own.centred * given["excess"]))
         if guide:
             centre, pull, precision, slopes = given["guide"]
             pull -= own.step * (slopes * step * (turn.row - centres)).sum(0)

@@ -45,6 +45,13 @@ class Mixture(NamedTuple):
         weight = jnp.maximum(jnp.exp(self.log_weights[:GAUSSIANS]).sum(0), 0.2)
         return self._replace(means=self.means + (self.scales > 0) * by / weight)
 
+    def narrowed(self, factor: jax.Array) -> Mixture:
+        """With its Gaussians drawn towards its mean by a `factor` [examples]."""
+        means = jnp.where(
+            self.scales > 0, self.mean + factor * (self.means - self.mean), self.means
+        )
+        return self._replace(means=means, scales=factor * self.scales)
+
     def tilted(self, centre: jax.Array, pull: jax.Array, precision: jax.Array) -> Mixture:
         """Times exp(`pull` * x - `precision` * x ** 2 / 2), where x is the value less `centre`."""
         offsets, variances = self.means - centre, jnp.square(self.scales)

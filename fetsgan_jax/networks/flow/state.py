@@ -11,9 +11,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fetsgan_jax.networks.flow.facts import MEAN_ROWS, MOST_CODES, RING_SIZES, Facts, Sizes, bucket
+from fetsgan_jax.networks.flow.facts import (
+    ACTIVITY_ROWS,
+    MEAN_ROWS,
+    MOST_CODES,
+    RING_SIZES,
+    Facts,
+    Sizes,
+    bucket,
+)
 
-ACTIVITY_ROWS = np.array([4, 20, 100], np.float32)
 # Three memories of a cycle: the last short one, a mean of short ones, and a mean of long ones.
 RING_PERIODS, RING_RATES = (0, 0, 1), (1.0, 0.12, 0.3)
 # Among a channel's regressors: the deviation and its changes; the means; the cycles.
@@ -21,6 +28,7 @@ RECENT, SLOW, CYCLIC = slice(0, 4), slice(4, 9), slice(9, 24)
 # The other channels read some too, and two more that grow with the calendar's mean: a warm day
 # raises a summer's load, and lowers a winter's.
 SHARED_REGRESSORS = np.array([0, 1, 2, 5, 24, 25])
+ACTIVITY_FEATURES = slice(9, 12)
 COURSE = 5  # rows of each cycle that are regressors: the last three, the next and the one after
 
 
@@ -128,7 +136,7 @@ def features(facts: Facts, memory: Memory, mean: jax.Array) -> jax.Array:
         *magnitude(memory.errors),
         jnp.minimum(memory.unchanged, 1),
         jnp.log1p(memory.unchanged) / 2,
-        *jnp.log(memory.activity + 0.05),
+        *_log_activity(memory),
         squash((memory.deviation - memory.means[1]) / spread) / 2,
         memory.means[3],
         mean,
@@ -137,6 +145,16 @@ def features(facts: Facts, memory: Memory, mean: jax.Array) -> jax.Array:
     last = one_hot(channels.cells, channels.codes, memory.value, memory.shares.shape[1])
     every = jnp.concatenate([jnp.stack(found, 1), last, memory.shares], 1)
     return jnp.clip(every, *facts.feature_range[..., None])
+
+
+def _log_activity(memory: Memory) -> jax.Array:
+    return jnp.log(memory.activity + 0.05)
+
+
+def excess_activity(facts: Facts, memory: Memory) -> jax.Array:
+    """[channels, examples]: by how much recent rows were wilder than any real ones, in logs."""
+    excess = jax.nn.relu(_log_activity(memory) - facts.wildest.T[..., None])
+    return jnp.where(memory.age >= ACTIVITY_ROWS[:, None, None], excess, 0).sum(0)
 
 
 def after(
