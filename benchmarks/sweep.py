@@ -26,8 +26,8 @@ INPUTS = {  # rows, columns, entities, and options
 }
 COMMANDS = [
     "--help",
-    "inspect data.csv {options}",
-    "fit data.csv --out model --force {options}",
+    "inspect data.csv {reading}",
+    "fit data.csv --out model --force {reading} {fitting}",
     "sample model --out sample.parquet --force",
     "sample model --count 4000 --length 250 --out paths.parquet --force",
     "sample model --length 1000000 --out long.parquet --force",
@@ -87,7 +87,9 @@ def sweep(name: str, only: list[str], folder: Path) -> None:
     writer.start()
     writer.join()
     usual = name in ("small", "large")
-    lines = [x.format(options=options).strip() for x in (COMMANDS if usual else COMMANDS[1:4])]
+    reading, fitting = (options, "") if name == "entities" else ("", options)
+    commands = COMMANDS if usual else COMMANDS[1:4]
+    lines = [" ".join(x.format(reading=reading, fitting=fitting).split()) for x in commands]
     cases = {f"fetsgan {x}": ["-m", "fetsgan_jax.cli", *shlex.split(x)] for x in lines}
     if usual:
         cases |= {call: ["-c", f"from fetsgan_jax import *; {call}"] for call in CALLS}

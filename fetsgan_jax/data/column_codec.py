@@ -80,12 +80,15 @@ class ColumnCodec:
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """[rows, variables] to [rows, channels]. NaN for a missing value or a broken order."""
-        table = np.full((self.channels, len(values)), np.nan)
-        table[: self.channels - self.hidden], encoded = values.T, np.empty_like(table).T
-        for i, (link, warp) in enumerate(zip(self.links, self.warps, strict=True)):
-            with np.errstate(invalid="ignore", divide="ignore"):
-                encoded[:, i] = warp.encode(_known(link, table, self.variables))
+        encoded = np.full((self.channels, len(values)), np.nan).T
+        for i in range(self.hidden, self.channels):
+            encoded[:, i] = self.encode_channel(values, i)
         return encoded
+
+    def encode_channel(self, values: np.ndarray, channel: int) -> np.ndarray:
+        """[rows]: one channel of `encode` that is not hidden."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return self.warps[channel].encode(_known(self.links[channel], values.T, self.variables))
 
     def encode_series(self, series: Dataset) -> np.ndarray:
         """As `encode`, in float32, where an unknown value repeats its channel's last one."""

@@ -58,15 +58,15 @@ def prepare(
     `seen` [rows] marks the rows to learn.
     """
     timing = Timing.fit(series, dataclasses.replace(clock, gaps=[], longest=0, unequal=False))
-    learned = with_absent_rows(_affordable(series.take(seen)))
+    learned = with_absent_rows(series.take(seen & _affordable(series)))
     hidden = _hidden_channels(learned, codec)
     for values in reversed(hidden):
         codec = codec.with_hidden_channel(HIDDEN_REACH * np.nanmax(np.abs(values)).round(1).item())
-    encoded_levels = codec.encode(series.values)
-    population = _population(series, encoded_levels[:, codec.trending])
+    trends = {i: codec.encode_channel(series.values, i) for i in np.flatnonzero(codec.trending)}
+    population = _population(series, list(trends.values()))
     course = [
-        _course(channel) if trends and not series.entities else []
-        for channel, trends in zip(encoded_levels.T, codec.trending, strict=True)
+        _course(trends[i]) if i in trends and not series.entities else []
+        for i in range(codec.channels)
     ]
     usage = np.abs(population.features(series.static[:20_000])).mean(0)
     static = sorted(np.argsort(-usage, kind="stable")[:MOST_STATIC].tolist())
@@ -128,10 +128,10 @@ def _hidden_channels(series: Dataset, codec: ColumnCodec) -> list[np.ndarray]:
     return [shocks] if np.isnan(sizes).mean() > 0.5 else [sizes, shocks]
 
 
-def _population(series: Dataset, trends: np.ndarray) -> Population:
+def _population(series: Dataset, trends: list[np.ndarray]) -> Population:
     """Of the static columns, each entity's opening level in the `trends`, its length and start."""
     firsts = series.bounds[:-1]
-    openings = [filled(x, series.bounds)[firsts] for x in trends.T] if series.entities else []
+    openings = [filled(x, series.bounds)[firsts] for x in trends] if series.entities else []
     starts = series.time_grid.ticks(series.timestamps[firsts])
     lives = np.column_stack([series.static, *openings, series.lengths, starts, 0 * starts])
     numbers = (Variable(),) * len(openings)
@@ -146,16 +146,17 @@ def _course(channel: np.ndarray) -> list[float]:
     return [float(channel[first : first + rows].mean()) for first in firsts.astype(int)]
 
 
-def _affordable(series: Dataset) -> Dataset:
+def _affordable(series: Dataset) -> np.ndarray:
+    """[rows]: those to learn from."""
     share = MOST_CELLS / series.values.size
     if share >= 1:
-        return series
+        return np.ones(len(series.values), bool)
     if series.lengths.mean() < 2000:
         picks = np.random.default_rng(0).random(len(series.lengths)) < share
-        return series.take(np.repeat(picks, series.lengths))
+        return np.repeat(picks, series.lengths)
     stretches = max(min(int(share * len(series.values)) // 2000, 12), 1)
     places = 1 - (np.arange(len(series.values)) + 1) / len(series.values)
-    return series.take(places * stretches % 1 < share)
+    return places * stretches % 1 < share
 
 
 def _with_calendar(
