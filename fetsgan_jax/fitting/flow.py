@@ -58,7 +58,7 @@ def prepare(
     `seen` [rows] marks the rows to learn.
     """
     timing = Timing.fit(series, dataclasses.replace(clock, gaps=[], longest=0, unequal=False))
-    learned = with_absent_rows(series.take(seen & _affordable(series)))
+    learned = with_absent_rows(series.take(seen & affordable(series)))
     hidden = _hidden_channels(learned, codec)
     for values in reversed(hidden):
         codec = codec.with_hidden_channel(HIDDEN_REACH * np.nanmax(np.abs(values)).round(1).item())
@@ -146,17 +146,17 @@ def _course(channel: np.ndarray) -> list[float]:
     return [float(channel[first : first + rows].mean()) for first in firsts.astype(int)]
 
 
-def _affordable(series: Dataset) -> np.ndarray:
-    """[rows]: those to learn from."""
+def affordable(series: Dataset, times: int = 1) -> np.ndarray:
+    """[rows]: those to learn from, or so many `times` as many among which they lie."""
     share = MOST_CELLS / series.values.size
-    if share >= 1:
+    if times * share >= 1:
         return np.ones(len(series.values), bool)
     if series.lengths.mean() < 2000:
-        picks = np.random.default_rng(0).random(len(series.lengths)) < share
+        picks = np.random.default_rng(0).random(len(series.lengths)) < times * share
         return np.repeat(picks, series.lengths)
     stretches = max(min(int(share * len(series.values)) // 2000, 12), 1)
     places = 1 - (np.arange(len(series.values)) + 1) / len(series.values)
-    return places * stretches % 1 < share
+    return places * stretches % 1 < times * share
 
 
 def _with_calendar(

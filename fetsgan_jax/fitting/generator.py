@@ -40,6 +40,7 @@ from fetsgan_jax.schema.time_grid import DAY, USUAL_WINDOW
 from fetsgan_jax.training.loop import Trained
 from fetsgan_jax.training.step import calibrated
 
+CHECKED_TIMES = 10  # of a huge table, the check reads so many times the rows that were learned
 SHORT_ENTITY, LONGEST_SHAPE = 32, 1024  # rows
 
 
@@ -139,7 +140,10 @@ class GeneratorTask:
         """The rows that training saw, a sample, and any rows that it did not see."""
         unseen, rows = _unseen(self.dataset, config, model.synthesizer.window), self.table.rows
         synthetic = sample_to_check(model, self.dataset.lengths, config.seed + draw)
-        return rows.where(~unseen), synthetic, rows.where(unseen) if unseen.any() else None
+        by_rows = find_method(model.synthesizer.config.method).by_rows
+        kept = flow.affordable(self.dataset, CHECKED_TIMES) if by_rows else True
+        seen, unseen = kept & ~unseen, kept & unseen
+        return rows.where(seen), synthetic, rows.where(unseen) if unseen.any() else None
 
     def evaluation(self, model: Model, config: ConfigDict, *, quick: bool) -> Evaluation:
         return assess(model.schema, *self._sides(model, config, 0), quick=quick)
