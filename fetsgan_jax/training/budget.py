@@ -3,24 +3,14 @@
 import bisect
 import time
 
-from fetsgan_jax.methods.base import Method, Params, Phase
+from fetsgan_jax.methods.base import Params, Phase
 from fetsgan_jax.runtime import hosts
-from fetsgan_jax.training.programs import Programs
+from fetsgan_jax.training.programs import ENDLESS, Programs
 from fetsgan_jax.training.step import init_state
 
-ENDLESS = 2**30
 TRIAL_SHARE, LONGEST_TRIAL = 0.08, 15.0  # of the time left, and in seconds
 COMPILING_AFTERWARDS = 0.3  # sampling and scoring compile in about this share of training's time
 LEAST_SHARE = 0.1  # of the method's own steps, however little time is left
-
-
-def without_plateaus(method: Method) -> Method:
-    """A budget that the user sets is spent in full. Averaged phases still keep their best."""
-    phases = (
-        p._replace(stopping=p.stopping and p.stopping._replace(patience=ENDLESS))
-        for p in method.phases
-    )
-    return method._replace(phases=tuple(phases))
 
 
 def share_out(phases: tuple[Phase, ...], budget: int) -> tuple[Phase, ...]:

@@ -86,9 +86,7 @@ def train(
     `spent` seconds of `config.train.minutes` go to other work than training.
     """
     budgeted = bool(config.train.steps or config.train.minutes)
-    programs = Programs(
-        budget.without_plateaus(method) if budgeted else method, corpus, config.seed
-    )
+    programs = Programs(method, corpus, config.seed, past_plateaus=budgeted)
     with Checkpoints(workdir / "checkpoints", identity).locked() as checkpoints:
         if (saved := checkpoints.latest(say)) is None:
             state, saved = _begin(method, corpus, programs, config, spent)

@@ -26,18 +26,26 @@ from fetsgan_jax.training.step import (
 # A dispatch maps its working memory afresh, which can take half as long as a step of a large
 # network. So it makes several steps, unless Ctrl-C would then have to wait too long.
 DISPATCH_SECONDS, FEWEST_STEPS, LONGEST_DISPATCH = 1.0, 8, 4.0
+ENDLESS = 2**30
 
 
 def _program_of(phase: Phase) -> tuple:
     return id(phase.stages), phase.batch_size, phase.stopping
 
 
+def _patient(phase: Phase) -> Phase:
+    return phase._replace(stopping=phase.stopping and phase.stopping._replace(patience=ENDLESS))
+
+
 class Programs:
-    def __init__(self, method: Method, corpus: Examples, seed: int) -> None:
-        self.phases, self._devices, everywhere = method.phases, jax.local_devices(), jax.devices()
+    def __init__(self, method: Method, corpus: Examples, seed: int, past_plateaus: bool) -> None:
+        """A budget that the user sets is spent `past_plateaus`, by the same programs."""
+        self._own_phases = method.phases
+        self.phases = tuple(map(_patient, method.phases)) if past_plateaus else method.phases
+        self._devices, everywhere = jax.local_devices(), jax.devices()
         if jax.process_count() == 1:  # among several hosts, each must take part
             self._devices = everywhere = usable_devices(self.phases, everywhere)
-        self._programs = [make_program(phase, everywhere) for phase in self.phases]
+        self._programs = [make_program(phase, everywhere) for phase in method.phases]
         self.init_key, *self._keys = jax.random.split(jax.random.key(seed), 1 + len(self.phases))
         shapes = param_shapes(method, corpus)
         self.state_shapes = [jax.eval_shape(partial(init_state, p), shapes) for p in self.phases]
@@ -54,7 +62,7 @@ class Programs:
             if jax.process_count() > 1:  # only a plain call joins each host's arrays into one
                 return self._programs[index]
             state = replicated_shapes(self.state_shapes[index], self._devices)
-            arguments, phase = (state, self._shared, self._keys[index], 1), self.phases[index]
+            arguments, phase = (state, self._shared, self._keys[index], 1), self._own_phases[index]
             parts = phase.stages, phase.batch_size, phase.stopping
             return compiled(self._programs[index], arguments, parts, self._options, self._devices)
 

@@ -243,17 +243,19 @@ def check_shares(batch_size: int, devices: int) -> None:
 def make_program(phase: Phase, devices: list[jax.Device]) -> Any:
     """`program(state, corpus, key, count)` makes `count` steps on replicated state and corpus.
 
-    It stops early where the phase finishes. It returns the state, and each term at each step made,
-    in [devices, MAX_STEPS_PER_DISPATCH]. The count is in no shape, so the program compiles once.
+    It stops early where the phase finishes, and goes on past a plateau if called again.
+    It returns the state, and each term at each step made, in [devices, MAX_STEPS_PER_DISPATCH].
+    The count is in no shape, so the program compiles once.
     """
     check_shares(phase.batch_size, len(devices))
     step = jax.jit(make_step(phase, BATCH_AXIS))  # traced once, for both uses below
 
     def program(state: State, corpus: Examples, key: jax.Array, count: int) -> tuple[State, Terms]:
-        first = state.step
+        first, past_plateau = state.step, finished(phase, state)
 
         def goes_on(carry: tuple[State, Terms]) -> jax.Array:
-            return (carry[0].step < first + count) & ~finished(phase, carry[0])
+            has_steps = carry[0].step < jnp.minimum(first + count, state.steps)
+            return has_steps & (past_plateau | ~finished(phase, carry[0]))
 
         def advance(carry: tuple[State, Terms]) -> tuple[State, Terms]:
             before, history = carry

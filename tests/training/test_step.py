@@ -5,8 +5,9 @@ import optax
 import pytest
 
 from fetsgan_jax.errors import InputError
-from fetsgan_jax.methods.base import EarlyStopping, Mean, Phase, Stage, Update
+from fetsgan_jax.methods.base import EarlyStopping, Mean, Method, Phase, Stage, Update
 from fetsgan_jax.runtime.devices import first_copy, replicate
+from fetsgan_jax.training.programs import Programs
 from fetsgan_jax.training.step import init_state, make_program, make_step, result
 from tests.support import assert_same_tree, ragged_table, tiny_config, untrained
 
@@ -112,6 +113,20 @@ def test_a_watched_phase_stops_on_a_plateau_and_keeps_the_best(corpus, tolerance
     )
     assert state.step == 10
     assert result(state) == {"a": kept}
+
+
+def test_a_budget_is_spent_past_a_plateau_by_the_same_program(corpus, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    stage = Stage(linear_terms, (Update(("a",), {"a": 1.0}, optax.sgd(1.0)),))
+    stopping = EarlyStopping(lambda p, *_: jnp.abs(p["a"] + 4), 4, 0, every=2, patience=3, decay=0)
+    method = Method(lambda *_: {"a": jnp.float32(0)}, (Phase("test", 100, 8, (stage,), stopping),))
+    found = []
+    for past_plateaus in (False, True):
+        programs = Programs(method, corpus, 0, past_plateaus)
+        programs.compile_from(0)
+        *_, (state, _) = programs.run(0, init_state(method.phases[0], {"a": np.float32(0)}))
+        found.append((state.step, result(state)["a"], len(list(tmp_path.rglob("*")))))
+    assert found == [(10, -4, found[0][2]), (100, -4, found[0][2])]
 
 
 def test_a_batch_that_does_not_divide_is_refused():
