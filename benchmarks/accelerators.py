@@ -17,6 +17,7 @@ import fetsgan_jax
 from fetsgan_jax import runtime
 from fetsgan_jax.config import default_config
 from fetsgan_jax.fitting.generator import GeneratorTask, prepare
+from fetsgan_jax.runtime.cache import training_options
 from fetsgan_jax.schema.table import read_table
 from fetsgan_jax.training.step import init_params, init_state, make_program
 
@@ -33,8 +34,9 @@ def windows_per_second(method: str, batch: int, window: int, devices: list) -> f
     phase = model.method.phases[-1]._replace(steps=2**30, stopping=None)
     state = init_state(phase, init_params(model.method, corpus, key))
     state, corpus = runtime.devices.replicate((state, corpus), devices)
-    program, rates, steps = make_program(phase, devices), [], 2
-    for _ in range(4):  # the first call compiles, and the second sizes the others
+    program = make_program(phase, devices).lower(state, corpus, key, 1).compile(training_options())
+    rates, steps = [], 2
+    for _ in range(4):  # the first call sets up, and the second sizes the others
         began = time.perf_counter()
         state, _ = jax.block_until_ready(program(state, corpus, key, steps))
         rates.append(steps / (time.perf_counter() - began))

@@ -27,6 +27,7 @@ def in_jax(channels: int, batch: int) -> list[Callable[[int], object]]:
     from fetsgan_jax.data.stack_scales import OwnRange
     from fetsgan_jax.data.stacks import Stacks
     from fetsgan_jax.methods.multichannel.paper import build
+    from fetsgan_jax.runtime.cache import training_options
     from fetsgan_jax.training.step import init_params, init_state, make_program
 
     runtime.set_up()
@@ -42,9 +43,13 @@ def in_jax(channels: int, batch: int) -> list[Callable[[int], object]]:
     )
     state, stacks = runtime.devices.replicate((start, stacks), devices)
 
+    @functools.cache
+    def compiled() -> Callable:
+        return program.lower(state, stacks, key, 1).compile(training_options())
+
     def train(steps: int) -> None:
         nonlocal state
-        state, _ = jax.block_until_ready(program(state, stacks, key, steps))
+        state, _ = jax.block_until_ready(compiled()(state, stacks, key, steps))
 
     return [train]
 

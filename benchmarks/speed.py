@@ -40,6 +40,7 @@ def jax_contender(window: int, batch: int) -> Contender:
     from fetsgan_jax.config import paper_config
     from fetsgan_jax.fitting.generator import GeneratorTask, prepare
     from fetsgan_jax.model import Model
+    from fetsgan_jax.runtime.cache import training_options
     from fetsgan_jax.schema.table import read_table
     from fetsgan_jax.training.step import init_params, init_state, make_program
 
@@ -55,9 +56,13 @@ def jax_contender(window: int, batch: int) -> Contender:
     program = make_program(phase, devices)
     state, corpus = runtime.devices.replicate((init_state(phase, model.params), corpus), devices)
 
+    @functools.cache
+    def compiled() -> Callable:
+        return program.lower(state, corpus, key, 1).compile(training_options())
+
     def train(steps: int) -> None:
         nonlocal state
-        state, _ = jax.block_until_ready(program(state, corpus, key, steps))
+        state, _ = jax.block_until_ready(compiled()(state, corpus, key, steps))
 
     return Contender(
         f"{len(devices)} x {devices[0].device_kind}",
