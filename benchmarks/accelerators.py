@@ -79,8 +79,9 @@ def main() -> None:
     default_seconds()
     print(f"| Batch | T | {available[0].device_kind} devices | Products | Windows/s |")
     print("|---" * 5 + "|")
+    precisions = ["float32"] if jax.default_backend() == "cpu" else PRECISIONS
     for batch, window, count, name in itertools.product(
-        given.batches, given.windows, given.devices, PRECISIONS
+        given.batches, given.windows, given.devices, precisions
     ):
         with jax.default_matmul_precision(PRECISIONS[name]):
             rate = windows_per_second(given.method, batch, window, available[:count])
