@@ -15,6 +15,7 @@ from fetsgan_jax.evaluation.classifier import classify
 from fetsgan_jax.evaluation.scores import Score, from_repeats, with_figure
 from fetsgan_jax.evaluation.verdict import Meaning, Verdict
 from fetsgan_jax.evaluation.wording import decimal
+from fetsgan_jax.runtime import exact_products
 from fetsgan_jax.runtime.cache import cached_jit
 lazy from fetsgan_jax.evaluation import report
 
@@ -42,6 +43,7 @@ MEANINGS = {
 
 
 @cached_jit
+@exact_products()
 def frechet_distance(a: jax.Array, b: jax.Array) -> jax.Array:
     """Squared, as is usual, between normal distributions fitted to two sets of vectors."""
     x, y = ((v - v.mean(0)) / (len(v) - 1) ** 0.5 for v in (a, b))

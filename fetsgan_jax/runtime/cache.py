@@ -152,7 +152,7 @@ def training_options() -> dict[str, Any]:
     """For a long loop of gradient steps. With YNNPACK's kernels, its memory grows at every step."""
     options = {"xla_cpu_experimental_ynn_fusion_type": ""}
     try:
-        jax.jit(lambda: None).lower().compile(options)
+        jax.jit(lambda: 0).lower().compile(options)
     except jax.errors.JaxRuntimeError:  # XLA's options come and go with its releases
         return {}
     return options

@@ -34,10 +34,12 @@ def write(s: RowSynthesizer, job: Job, cues: Cues | None = None) -> Iterator[Pie
     if cues.lags:  # a guide is too large for many lanes or steps
         shape = lanes.Shape(lanes.FEW.lanes, lanes.MANY.steps)
     facts = cues.facts._replace(gap_ticks=s.facts.gap_ticks * (not cues.timestamps))
+    longest = plan.longest + again  # once, as it reads the whole plan
     run = lanes.program(shape.lanes).bound(s.params["network"], facts)
     for kind in np.array_split(np.arange(count), count // cues.alike if cues.alike else 1):
         for first in range(0, len(kind), size := min(together, shape.lanes)):
-            group = _Group(s, job, plan.take(kind[first : first + size]), cues, shape, again)
+            some = plan.take(kind[first : first + size])
+            group = _Group(s, job, some, cues, shape, again, longest)
             yield from group.pieces(run, room)
 
 
@@ -60,9 +62,19 @@ class _Group:
     """Series that are written side by side. Spare lanes repeat the last one."""
 
     def __init__(
-        self, s: RowSynthesizer, job: Job, plan: Plan, cues: Cues, shape: lanes.Shape, again: int
+        self,
+        s: RowSynthesizer,
+        job: Job,
+        plan: Plan,
+        cues: Cues,
+        shape: lanes.Shape,
+        again: int,
+        longest: int,
     ) -> None:
-        """So many rows before each series' `done` are written `again`, and left out."""
+        """So many rows before each series' `done` are written `again`, and left out.
+
+        No series of the whole job has more rows to write than `longest`.
+        """
         self.s, self.job, self.cues, self.shape, self.again = s, job, cues, shape, again
         self.timing, self.grid, self.count = s.layout.timing, s.clock.time_grid, len(plan.numbers)
         self.lanes = np.arange(shape.lanes).clip(max=self.count - 1)
@@ -75,7 +87,7 @@ class _Group:
         self.uniform, self.normal = rngs[:2]
         state, self.levels = cues.start(self.plan, rngs[2])
         if shape.lanes > lanes.FEW.lanes and not state.memory.age.any():  # worth another program
-            state = for_short_series(s.facts, state, job.plan.longest + again)
+            state = for_short_series(s.facts, state, longest)
         self.state = jax.tree.map(lambda x: x.take(self.lanes, -1), state)
 
     def pieces(self, run: Callable, room: int) -> Iterator[Piece]:

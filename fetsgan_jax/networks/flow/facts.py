@@ -109,14 +109,12 @@ class Facts(NamedTuple):
     mean: Any  # [channels, terms], on `inputs.mean_terms`
     own: Any  # [channels, OWN_REGRESSORS]
     cross: Any  # [channels, CROSS_REGRESSORS * channels], or no columns in a wide table
-    prior_rows: (
-        Any  # [means, channels], the rows of no deviation that each running mean starts with
-    )
+    prior_rows: Any  # [means, channels]: each running mean starts as if after so many rows of 0
     periods: Any  # [2], rows of the short and the long cycle; 0 for none
     limits: Any  # [2, channels, DAY_SLOTS], the least and the greatest value
     feature_range: Any  # [2, channels, features], beyond which the network saw nothing
-    wildest: Any  # [channels, activities]: the greatest of those features in a full memory
     input_range: Any  # [2, inputs], likewise
+    wildest: Any  # [channels, activities]: the greatest log activities of a full memory
     # Irregular times. The channel of the gap to the next row, or -1, and its ticks by value:
     gap_channel: Any
     gap_range: Any  # [2], the values of the first knot and the last

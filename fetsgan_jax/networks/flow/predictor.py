@@ -155,12 +155,12 @@ def sweep(
         later, opening = facts.chain @ errors
         pull = jnp.where(first, opening, later)
         # Prices follow each other more closely in a crisis. That reads sizes and no signs of this
-        # row, and leaves out what the unrest foretold, so it adds no drift.
+        # row, and leaves out what the unrest foretold, so it adds little drift.
         swell, surprise = facts.swells * row[0], pull - ~first * facts.leverage * errors[0]
         stress = [swell, lately[1], lately[3], features[10], magnitude(surprise / facts.spread)]
         coupling = weights["coupling"] + common_coupling @ jnp.vstack([pooled, *stress])
         linear = expected + pull + facts.centred * surprise * jnp.tanh(coupling)
-        settled = jax.lax.stop_gradient(linear)  # a magnitude has no slope at 0
+        settled = jax.lax.stop_gradient(linear)  # only least squares train the coupling
         scale = jnp.where(first, facts.scale[1], facts.scale[0]) * jnp.exp(swell)
         move = ~first * (settled - resting) / scale
         places = jnp.stack([settled.clip(-6, 6), move.clip(-8, 8) / 2, magnitude(move), swell])

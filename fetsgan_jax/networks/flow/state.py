@@ -28,7 +28,7 @@ RECENT, SLOW, CYCLIC = slice(0, 4), slice(4, 9), slice(9, 24)
 # The other channels read some too, and two more that grow with the calendar's mean: a warm day
 # raises a summer's load, and lowers a winter's.
 SHARED_REGRESSORS = np.array([0, 1, 2, 5, 24, 25])
-ACTIVITY_FEATURES = slice(9, 12)
+ACTIVITY_FEATURES = slice(9, 12)  # among its `features`
 COURSE = 5  # rows of each cycle that are regressors: the last three, the next and the one after
 
 
